@@ -1,0 +1,77 @@
+"""Turns a bare interpreter into an agent, a worker or a guard, with everything it needs arriving on stdin.
+
+The interpreter runs FIRST_STAGE, which says READY and executes one line: this file's source and a call of ``start``.
+A compressed bundle of sources follows that line, and is imported from memory. So this file imports nothing of ours.
+"""
+
+from __future__ import annotations
+
+import importlib
+import json
+import os
+import sys
+import zlib
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+MARK = "andon-agent"  # the argument by which any agent knows another
+READY = MARK.upper().encode()
+# Free of quotes, backslashes, "!" and "$", so that every login shell passes it on as it is.
+FIRST_STAGE = "import sys;print(sys.argv[1].upper(),flush=True);exec(sys.stdin.buffer.raw.readline())"
+ARGUMENTS = ("-I", "-B", "-c", FIRST_STAGE, MARK)
+
+
+class Bundle:
+    """Module sources by name, with packages as ``name.__init__``. It is also the importer that serves them."""
+
+    def __init__(self, packed: bytes) -> None:
+        self.packed = packed
+        self._sources: dict[str, str] = json.loads(zlib.decompress(packed))
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        is_package = f"{name}.__init__" in self._sources
+        if not is_package and name not in self._sources:
+            return None
+        return ModuleSpec(name, self, is_package=is_package)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        source = self.get_source(module.__name__)
+        exec(compile(source, f"<{module.__name__}>", "exec", dont_inherit=True), vars(module))
+
+    def get_source(self, name: str) -> str:
+        return self._sources[name if name in self._sources else f"{name}.__init__"]
+
+    def preamble(self, role: str, argument: bytes = b"") -> bytes:
+        return preamble(self.get_source("remote_agent.boot"), self.packed, role, argument)
+
+
+def preamble(own_source: str, packed: bytes, role: str, argument: bytes) -> bytes:
+    """What to feed an interpreter so that it runs ``main`` of the module named by ``role``."""
+    line = f"exec({own_source!a});start({role!r},{len(packed)},{len(argument)})\n"
+    return line.encode() + packed + argument
+
+
+def start(role: str, bundle_size: int, argument_size: int) -> None:
+    bundle = Bundle(_read(bundle_size))
+    argument = _read(argument_size)
+    sys.meta_path.insert(0, bundle)
+    # The protocol moves to private descriptors, so that a stray print cannot corrupt it.
+    incoming, outgoing = os.dup(0), os.dup(1)
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
+    os.close(nowhere)
+    importlib.import_module(role).main(incoming, outgoing, bundle, argument)
+
+
+def _read(size: int) -> bytes:
+    data = b""
+    while len(data) < size:
+        piece = os.read(0, size - len(data))
+        if not piece:
+            raise SystemExit("andon: the connection closed while the agent was arriving")
+        data += piece
+    return data

@@ -1,0 +1,150 @@
+"""Messages about signals: a plan is made, shown, sent back to be acted on, and answered with a report."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from remote_agent.protocol.codec import Message
+from remote_agent.protocol.processes import Identity, Process
+
+GOOD_OUTCOMES = frozenset({"exited", "already-gone", "paused", "resumed", "planned"})
+
+
+@dataclass(frozen=True)
+class MakePlan(Message):
+    """Selects by pattern, by PID, or by identities seen under ``boot``."""
+
+    pattern: str | None = None
+    regex: bool = False
+    pid: int | None = None
+    identities: tuple[Identity, ...] = ()
+    boot: str | None = None
+
+
+@dataclass(frozen=True)
+class PlannedJob(Message):
+    root: Process
+    members: tuple[Process, ...]  # descendants, parents first
+    wrappers: tuple[Process, ...]  # those above the root that may start another command, outermost first
+    cwd: str | None
+    catches_int: bool
+
+    @property
+    def processes(self) -> tuple[Process, ...]:
+        return (self.root, *self.members)
+
+
+@dataclass(frozen=True)
+class Exclusion(Message):
+    pid: int
+    command: str
+    reason: str
+    outcome: str | None = None  # for a process that was named exactly and will not be signalled
+
+
+@dataclass(frozen=True)
+class Caution(Message):
+    actions: tuple[str, ...]  # those it applies to
+    text: str
+    about_wrapper: bool = False  # moot when the wrapper is stopped too
+
+
+@dataclass(frozen=True)
+class Plan(Message):
+    boot: str
+    tick: int  # a process with a later start was born after the plan
+    jobs: tuple[PlannedJob, ...]
+    excluded: tuple[Exclusion, ...]
+    cautions: tuple[Caution, ...]
+
+
+@dataclass(frozen=True)
+class Act(Message):
+    action: str  # pause, resume or stop
+    plan: Plan
+    signal: str = "TERM"
+    grace: float = 30.0
+    with_wrapper: bool = False
+
+    @property
+    def processes(self) -> tuple[Process, ...]:
+        """Everything that the plan allows to be signalled, apart from descendants born since."""
+        found = {}
+        for job in self.plan.jobs:
+            for process in (*(job.wrappers if self.with_wrapper else ()), *job.processes):
+                found[process.identity] = process
+        return tuple(found.values())
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        return tuple(
+            caution.text
+            for caution in self.plan.cautions
+            if self.action in caution.actions and not (caution.about_wrapper and self.with_wrapper)
+        )
+
+
+@dataclass(frozen=True)
+class KillNow(Message):
+    """Follows a stop: ends its grace period."""
+
+
+@dataclass(frozen=True)
+class Spare(Message):
+    """Follows a stop: no KILL when the grace period ends."""
+
+
+@dataclass(frozen=True)
+class Signalled(Message):
+    pid: int
+    start: int
+    title: str
+    signal: str
+
+
+@dataclass(frozen=True)
+class Waiting(Message):
+    phase: str  # grace, spared, kill, verify, respawn or gpu
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Result(Message):
+    pid: int
+    start: int
+    title: str
+    outcome: str
+    signals: tuple[str, ...] = ()
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Respawn(Message):
+    pid: int
+    title: str
+    supervisor: str
+
+
+@dataclass(frozen=True)
+class Report(Message):
+    results: tuple[Result, ...]
+    respawns: tuple[Respawn, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return not self.respawns and all(result.outcome in GOOD_OUTCOMES for result in self.results)
+
+
+@dataclass(frozen=True)
+class WatchRespawns(Message):
+    """Goes on looking for what a stop that has ended would have called a respawn."""
+
+    plan: Plan
+
+
+@dataclass(frozen=True)
+class LookUp(Message):
+    """What became of an action's processes, asked without signalling. Answered with a report."""
+
+    act: Act

@@ -1,0 +1,108 @@
+"""Messages about processes and jobs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Tuple
+
+from remote_agent.protocol.codec import Message
+
+# PID and start time in clock ticks since boot. Unlike wall time, ticks survive a change of the clock.
+Identity = Tuple[int, int]
+
+PAUSED = "paused"
+TERM_PENDING = "paused, TERM pending"
+
+
+@dataclass(frozen=True)
+class Process(Message):
+    pid: int
+    start: int
+    ppid: int
+    user: str
+    title: str  # what it runs: the script or module rather than the interpreter
+    command: str  # quoted for a shell, with secrets masked
+    started: float  # by the host's clock
+    state: str
+    cpu: float | None  # percent of one core
+    memory: int
+
+    @property
+    def identity(self) -> Identity:
+        return (self.pid, self.start)
+
+    @property
+    def paused(self) -> bool:
+        return self.state in (PAUSED, TERM_PENDING)
+
+
+@dataclass(frozen=True)
+class Load(Message):
+    load: float
+    cores: int
+    memory_used: int | None
+    memory_total: int | None  # a container's own limit, where that is lower
+
+
+@dataclass(frozen=True)
+class Job(Message):
+    root: Identity
+    title: str
+    command: str
+    started: float
+    parent: int
+    members: tuple[int, ...]
+    cwd: str | None = None
+    writes: tuple[str, ...] = ()  # sample files that it holds open for writing
+    reads: tuple[str, ...] = ()
+    mentions: tuple[str, ...] = ()  # paths in its arguments
+    outputs: tuple[str, ...] = ()  # where its stdout and stderr go
+    listens: tuple[str, ...] = ()  # as host:port, reachable from the host itself
+    calls: tuple[str, ...] = ()
+    server: str | None = None  # the kind of inference server, where its name tells
+    holds_gpu: bool = False
+
+
+@dataclass(frozen=True)
+class WatchProcesses(Message):
+    interval: float = 1.0
+
+
+@dataclass(frozen=True)
+class TableDelta(Message):
+    """What changed since the last delta of the same call. The first holds everything."""
+
+    now: float
+    load: Load
+    added: tuple[Process, ...]  # new, or changed in more than its figures
+    changed: tuple[tuple[int, str, float | None, int], ...]  # PID, state, CPU, memory
+    removed: tuple[int, ...]
+    jobs: tuple[Job, ...] | None  # None while they stay the same
+
+
+@dataclass(frozen=True)
+class ListJobs(Message):
+    pass
+
+
+@dataclass(frozen=True)
+class Jobs(Message):
+    jobs: tuple[Job, ...]
+
+
+@dataclass(frozen=True)
+class Describe(Message):
+    identity: Identity
+
+
+@dataclass(frozen=True)
+class Details(Message):
+    """A field is None where the host would not say."""
+
+    process: Process
+    threads: int
+    cwd: str | None
+    executable: str | None
+    files: tuple[str, ...] | None
+    ports: tuple[str, ...] | None
+    environment: tuple[str, ...] | None

@@ -1,0 +1,249 @@
+"""Messages about sample files. The samples worker serves every request defined here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Container, Tuple, Union
+
+from remote_agent.protocol.codec import Message
+
+# Worst first: the banner names the earliest one that is common enough.
+CODES = (
+    "reasoning-lost",
+    "reasoning-leak",
+    "error",
+    "garbled",
+    "repetition",
+    "empty-content",
+    "unclosed-thinking",
+    "special-token",
+    "unparsed-tool-call",
+    "stray-tag",
+    "truncated",
+    "duplicate-id",
+    "bad-line",
+)
+FIELDS = ("id", "prompt", "reasoning", "content", "finish")
+
+SampleKey = Tuple[str, int, int]  # file, byte offset of the record, index in the record
+SampleId = Union[str, int, float, None]
+Tally = Tuple[Tuple[Tuple[str, ...], int], ...]  # how many rows have each combination of findings
+
+
+def count_with(tally: Tally, code: str) -> int:
+    return sum(count for codes, count in tally if code in codes)
+
+
+def count_flagged(tally: Tally, ignored: Container[str] = ()) -> int:
+    return sum(count for codes, count in tally if any(code not in ignored for code in codes))
+
+
+@dataclass(frozen=True)
+class Reading(Message):
+    """How to read records."""
+
+    fields: tuple[tuple[str, str], ...] = ()  # name and path, overriding the guess
+    tags: tuple[tuple[str, str], ...] = ()  # further pairs of thinking tags
+    expect_reasoning: bool = False
+
+
+@dataclass(frozen=True)
+class RunSpec(Message):
+    paths: tuple[str, ...]  # files, folders or globs, read together as one run
+    reading: Reading = Reading()
+
+
+@dataclass(frozen=True)
+class Finding(Message):
+    code: str
+    evidence: str
+    field: str | None = None  # reasoning or content, where the evidence is a span of it
+    start: int = 0
+    end: int = 0
+
+
+@dataclass(frozen=True)
+class Sample(Message):
+    key: SampleKey
+    line: int | None = None  # unknown until the forward pass has reached it
+    id: SampleId = None
+    prompt: str | None = None
+    reasoning: str | None = None
+    content: str | None = None
+    finish: str | None = None
+    tokens: int | None = None
+    findings: tuple[Finding, ...] = ()
+    tool_calls: tuple[str, ...] = ()
+    turns: tuple[tuple[str, str], ...] = ()  # role and text, up to the prompt
+    inline: bool = False  # the thinking was stored inside the content, and is split here
+    other_form: tuple[str, str] | None = None  # reasoning and content once repaired; if inline, as stored
+    raw: str | None = None
+
+    @property
+    def codes(self) -> tuple[str, ...]:
+        return tuple(finding.code for finding in self.findings)
+
+
+@dataclass(frozen=True)
+class FileStatus(Message):
+    path: str
+    problem: str | None = None  # why it cannot be read
+    size: int = 0
+    modified: float | None = None
+    records: int = 0
+    samples: int = 0
+    with_reasoning: int = 0
+    tally: Tally = ()
+    shape: str | None = None
+    fields: dict[str, str] = field(default_factory=dict)
+    keys: tuple[str, ...] = ()  # the paths that could be chosen as fields
+    rate: float | None = None  # samples a minute
+
+
+@dataclass(frozen=True)
+class Example(Message):
+    code: str
+    key: SampleKey
+    line: int | None
+    id: SampleId
+    evidence: str
+
+
+@dataclass(frozen=True)
+class RunStatus(Message):
+    files: tuple[FileStatus, ...]
+    now: float
+    epoch: int  # changes when the list of rows starts over
+    rows: int
+    progress: float | None  # of the forward pass. Until it ends, the counts are those of the newest samples.
+    lately: Tally
+    examples: tuple[Example, ...]  # the first few of each finding
+    lengths: tuple[int, ...]  # samples by the bit length of their token count
+    rate: float | None = None
+    token_rate: float | None = None
+    byte_rate: float | None = None
+    usual_gap: float | None = None  # the longest wait between samples seen lately
+    disk_free: int | None = None
+    error_files: tuple[tuple[str, int], ...] = ()  # siblings that hold failed rows, with their line counts
+    skipped: tuple[str, ...] = ()  # files of a folder or glob that hold no samples
+
+    @property
+    def samples(self) -> int:
+        return sum(file.samples for file in self.files)
+
+    @property
+    def tally(self) -> Tally:
+        return tuple(pair for file in self.files for pair in file.tally)
+
+    @property
+    def modified(self) -> float | None:
+        return max((file.modified for file in self.files if file.modified), default=None)
+
+
+@dataclass(frozen=True)
+class WatchRun(Message):
+    """Streams a RunStatus as the run grows. The queries below read what it has indexed."""
+
+    spec: RunSpec
+
+
+@dataclass(frozen=True)
+class CheckRun(Message):
+    """One pass: Progress, and then a RunStatus."""
+
+    spec: RunSpec
+
+
+@dataclass(frozen=True)
+class Progress(Message):
+    share: float
+
+
+@dataclass(frozen=True)
+class TailRun(Message):
+    """Streams Samples, paced. Notices tell of what is not a sample."""
+
+    spec: RunSpec
+    count: int
+    follow: bool
+
+
+@dataclass(frozen=True)
+class Notice(Message):
+    text: str
+
+
+@dataclass(frozen=True)
+class ListRows(Message):
+    spec: RunSpec
+    where: str  # first, last, at, next or previous (flagged), or id
+    anchor: SampleKey | None = None
+    reach: int = 40  # rows wanted on each side
+    code: str | None = None  # only rows with this finding, or with "any"
+    text: str | None = None  # only rows that hold this text
+    id: str | None = None
+    muted: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Row(Message):
+    key: SampleKey
+    line: int | None
+    id: SampleId
+    codes: tuple[str, ...]
+    tokens: int | None
+    prompt: str
+
+
+@dataclass(frozen=True)
+class Rows(Message):
+    rows: tuple[Row, ...] = ()
+    above: int = 0
+    below: int = 0
+    cursor: SampleKey | None = None  # None when what was asked for was not found
+    searched: float = 1.0  # ask again to search further
+
+
+@dataclass(frozen=True)
+class ReadSample(Message):
+    spec: RunSpec
+    key: SampleKey
+    raw: bool = False
+
+
+@dataclass(frozen=True)
+class GuessFiles(Message):
+    """For a job with no sample file open: paths in its arguments, else recent files under its working directory."""
+
+    mentions: tuple[str, ...]
+    cwd: str | None
+    since: float
+
+
+@dataclass(frozen=True)
+class Guess(Message):
+    outputs: tuple[str, ...]
+    inputs: tuple[str, ...]  # files in its arguments that it has not changed
+
+
+@dataclass(frozen=True)
+class CountRows(Message):
+    path: str
+
+
+@dataclass(frozen=True)
+class RowCount(Message):
+    count: int
+
+
+@dataclass(frozen=True)
+class FollowOutput(Message):
+    """Streams the end of a log file, and then what is appended, as paced Output."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class Output(Message):
+    text: str
+    restart: bool = False

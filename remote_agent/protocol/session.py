@@ -1,0 +1,64 @@
+"""Messages about the link itself. Call 0 carries those that belong to no request."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from remote_agent.protocol.codec import Message
+
+
+class Refusal(Exception):
+    """A request cannot be met. Its text names the cause and the next step, and is shown as it is."""
+
+
+@dataclass(frozen=True)
+class Settings(Message):
+    """Fixed for the agent's life when it boots."""
+
+    readonly: bool = False
+    scope: int | None = None  # only the descendants of this PID can be seen or signalled
+    lease: float = 45.0  # seconds of silence after which the laptop is taken to be gone
+
+
+@dataclass(frozen=True)
+class Hello(Message):
+    hostname: str
+    user: str
+    pid: int
+    python: str
+    boot: str  # the kernel's boot and the PID namespace: identities mean nothing outside it
+    pidfd: bool
+    partial: bool  # /proc hides other users' processes
+
+
+@dataclass(frozen=True)
+class Ping(Message):
+    """Sent by the laptop and echoed by the agent."""
+
+    sent: float
+
+
+@dataclass(frozen=True)
+class Credit(Message):
+    size: int
+
+
+@dataclass(frozen=True)
+class Taken(Message):
+    """The laptop has used one reply of a paced call."""
+
+
+@dataclass(frozen=True)
+class Cancel(Message):
+    pass
+
+
+@dataclass(frozen=True)
+class Done(Message):
+    pass
+
+
+@dataclass(frozen=True)
+class Failure(Message):
+    text: str
+    refused: bool  # nothing was done; otherwise the agent broke, and the outcome is unknown
