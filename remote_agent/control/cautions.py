@@ -1,0 +1,154 @@
+"""The consequences that a plan warns of, each with its cure."""
+
+from __future__ import annotations
+
+import os
+import signal
+from typing import Callable, Iterator, NamedTuple
+
+from remote_agent.processes import descriptors, procfs
+from remote_agent.processes.entry import Entry
+from remote_agent.processes.presenting import name_of, user_name
+from remote_agent.processes.programs import LOOPS, program_of
+from remote_agent.processes.protection import Protection, is_interactive_shell, is_multiplexer
+from remote_agent.processes.snapshot import Snapshot
+from remote_agent.protocol.control import Caution
+
+EVERY = ("pause", "resume", "stop")
+STOP, PAUSE, RESUME = ("stop",), ("pause",), ("resume",)
+
+
+class Scene(NamedTuple):
+    root: Entry
+    members: list[Entry]
+    wrappers: list[Entry]
+    planned: set[int]  # every PID in the plan, other jobs' too
+    snapshot: Snapshot
+    protection: Protection
+
+
+def about_host() -> Iterator[Caution]:
+    if procfs.hides_processes():
+        yield Caution(EVERY, "/proc is restricted here, so the list is partial: other users' processes are hidden.")
+
+
+def about_job(scene: Scene) -> Iterator[Caution]:
+    for check in _CHECKS:
+        yield from check(scene)
+
+
+def _names(entries: list[Entry]) -> str:
+    more = f" and {len(entries) - 4} more" if len(entries) > 4 else ""
+    return ", ".join(map(name_of, entries[:4])) + more
+
+
+def _protected(scene: Scene) -> Iterator[Caution]:
+    shield = scene.protection(scene.root)
+    if shield:
+        yield Caution(EVERY, f"{name_of(scene.root)} is {shield.reason}. Whoever is using it will lose it.")
+    for member in (scene.root, *scene.members):
+        for child in scene.snapshot.children(member.identity):
+            shield = scene.protection(child)
+            if shield and not child.exited:
+                yield Caution(EVERY, f"{name_of(child)} is protected ({shield.reason}) and is left alone.")
+
+
+def _not_ours(scene: Scene) -> Iterator[Caution]:
+    others = [entry for entry in (scene.root, *scene.members) if os.geteuid() not in (0, entry.uid)]
+    if others:
+        owner = user_name(others[0].uid)
+        yield Caution(EVERY, f"{_names(others)}: owned by {owner}, so signals may be denied. Try --via 'sudo -n'.")
+
+
+def _next_command(scene: Scene) -> Iterator[Caution]:
+    if scene.wrappers:
+        text = f"{name_of(scene.wrappers[0])} started this job, and may start its next command when it ends."
+        yield Caution(STOP, f"{text} Stop the wrapper too to prevent that (--with-wrapper).", about_wrapper=True)
+        return
+    for ancestor in scene.snapshot.ancestors(scene.root):
+        program = program_of(ancestor)
+        is_waiting = _is_foreground(scene.root) or not is_interactive_shell(ancestor)
+        if (program.is_shell and is_waiting) or program.title in LOOPS:
+            text = f"If {name_of(ancestor)} is running a loop or a list, it will start its next command."
+            yield Caution(STOP, f"{text} That shell is protected: end the loop there.")
+        if program.kind != "wrapper":
+            return
+
+
+def _dispositions(scene: Scene) -> Iterator[Caution]:
+    state, name = procfs.signal_state(scene.root.pid), name_of(scene.root)
+    if signal.SIGTERM in state.ignored:
+        yield Caution(STOP, f"{name} ignores TERM, so it will run until KILL ends the grace period.")
+    if signal.SIGINT in state.caught and signal.SIGTERM not in state.caught and program_of(scene.root).is_interpreter:
+        yield Caution(STOP, f"{name} catches INT but not TERM. INT lets it flush its output (--signal INT).")
+    if signal.SIGTERM in state.pending:
+        yield Caution(RESUME, f"{name} has a TERM pending, and will probably exit as soon as it is resumed.")
+
+
+def _clients(scene: Scene) -> Iterator[Caution]:
+    sockets = descriptors.tcp_sockets()
+
+    def ends(entry: Entry) -> list[descriptors.Socket]:
+        return [sockets[item.target] for item in descriptors.descriptors(entry.pid) if item.target in sockets]
+
+    own = [end for entry in (scene.root, *scene.members[:64]) for end in ends(entry)]
+    listeners = [end for end in own if not end.peer_port]
+    ports = {end.port for end in listeners}
+    own_ports = {end.port for end in own}
+    accepted = [end for end in sockets.values() if end.port in ports and end.peer_port not in (0, *own_ports)]
+    if not accepted:
+        return
+    outsiders = (entry for entry in scene.snapshot.entries.values() if entry.pid not in scene.planned)
+    clients = [
+        entry
+        for entry in outsiders
+        if program_of(entry).kind == "runs"
+        and any(end.is_calling(listener) for end in ends(entry) for listener in listeners)
+    ]
+    remote = sorted({end.peer_host for end in accepted if end.peer_host != end.host and end.peer_host[:4] != "127."})
+    if clients or remote:
+        users = ", ".join(filter(None, [_names(clients), *remote[:4]]))
+        yield Caution(STOP + PAUSE, f"{name_of(scene.root)} is a server in use by {users}. Their requests will fail.")
+
+
+def _strays(scene: Scene) -> Iterator[Caution]:
+    root, strays = scene.root, []
+    for entry in scene.snapshot.entries.values():
+        is_near = entry.group == root.group or entry.session == root.session
+        if is_near and entry.pid not in scene.planned and entry.start >= root.start and not entry.exited:
+            parent = scene.snapshot.parent(entry)
+            is_orphan = parent is None or parent.pid == 1 or parent.session != entry.session
+            if is_orphan and entry.pid != entry.session and not scene.protection(entry):
+                strays.append(entry)
+    if strays:
+        text = f"{_names(strays)}: orphaned, and in this job's group or session, but never seen as its child."
+        yield Caution(STOP + PAUSE, f"{text} Left alone; name it with --pid if it belongs to the job.")
+
+
+def _terminal(scene: Scene) -> Iterator[Caution]:
+    root, parent = scene.root, scene.snapshot.parent(scene.root)
+    under_prompt = parent is not None and is_interactive_shell(parent)
+    if parent and is_multiplexer(parent):
+        yield Caution(PAUSE, f"{name_of(root)} is a pane's own process, and tmux will undo a pause. Stop it instead.")
+    elif under_prompt and _is_foreground(root):
+        text = f"{name_of(root)} is a shell's foreground job. The shell will take back the terminal,"
+        yield Caution(PAUSE, f"{text} and start the next command if there is one. After resuming, type fg there.")
+    if root.terminal:
+        yield Caution(PAUSE, f"While paused, {name_of(root)} will die if its terminal closes, even under nohup.")
+    if under_prompt and root.terminal and not _is_foreground(root):
+        yield Caution(RESUME, f"{name_of(root)} will run in its shell's background. Type fg there to bring it back.")
+
+
+def _is_foreground(entry: Entry) -> bool:
+    return bool(entry.terminal) and entry.group == entry.foreground_group
+
+
+_CHECKS: tuple[Callable[[Scene], Iterator[Caution]], ...] = (
+    _protected,
+    _not_ours,
+    _next_command,
+    _dispositions,
+    _clients,
+    _strays,
+    _terminal,
+)

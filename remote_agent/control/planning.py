@@ -1,0 +1,92 @@
+"""Deciding whom an action may touch. Nothing here sends a signal."""
+
+from __future__ import annotations
+
+import os
+import signal
+from typing import Iterable
+
+from remote_agent.control import cautions
+from remote_agent.control.handles import exists_unseen
+from remote_agent.processes import procfs
+from remote_agent.processes.descriptors import working_directory
+from remote_agent.processes.entry import Entry
+from remote_agent.processes.matching import Pattern, select, topmost
+from remote_agent.processes.presenting import present
+from remote_agent.processes.programs import LOOPS, program_of
+from remote_agent.processes.protection import Protection
+from remote_agent.processes.snapshot import Snapshot
+from remote_agent.processes.table import Table
+from remote_agent.protocol.control import Exclusion, MakePlan, Plan, PlannedJob
+from remote_agent.protocol.session import Refusal
+
+
+def make_plan(request: MakePlan, table: Table) -> Plan:
+    if request.boot is not None:
+        require_same_boot(request.boot)
+    pattern = None if request.pattern is None else Pattern(request.pattern, request.regex)
+    snapshot = table.snapshot_for_matching()
+    tick = procfs.now()
+    protection = Protection(snapshot, os.getpid())
+    if pattern:
+        roots, left_out = select(pattern, snapshot, protection)
+        excluded = [Exclusion(entry.pid, present(entry).command, reason) for entry, reason in left_out]
+    else:
+        named, excluded = _named(request, snapshot, protection)
+        roots = topmost(named, snapshot, protection)
+    jobs, warnings = [], list(cautions.about_host())
+    planned = {entry.pid for root in roots for entry in (root, *snapshot.descendants(root.identity, protection))}
+    for root in roots:
+        members = list(snapshot.descendants(root.identity, protection))
+        wrappers = wrappers_above(root, snapshot, protection)
+        jobs.append(
+            PlannedJob(
+                root=present(root),
+                members=tuple(map(present, members)),
+                wrappers=tuple(map(present, wrappers)),
+                cwd=working_directory(root.pid),
+                catches_int=signal.SIGINT in procfs.signal_state(root.pid).caught,
+            )
+        )
+        warnings += cautions.about_job(cautions.Scene(root, members, wrappers, planned, snapshot, protection))
+    return Plan(procfs.boot(), tick, tuple(jobs), tuple(excluded), tuple(dict.fromkeys(warnings)))
+
+
+def require_same_boot(boot: str) -> None:
+    if boot != procfs.boot():
+        raise Refusal("The host or its container has restarted since, so those processes are gone. Nothing was sent.")
+
+
+def _named(request: MakePlan, snapshot: Snapshot, protection: Protection) -> tuple[list[Entry], list[Exclusion]]:
+    wanted = [(identity[0], snapshot.get(identity)) for identity in request.identities]
+    if request.pid is not None:
+        entry = snapshot.entries.get(request.pid)
+        if entry is None and request.pid > 0 and procfs.hides_processes() and exists_unseen(request.pid):
+            return [], [Exclusion(request.pid, "", "belongs to another user, and /proc hides it", "denied")]
+        wanted += [(request.pid, entry)] if entry else []
+    named, excluded = [], []
+    for pid, entry in wanted:
+        shield = protection(entry) if entry else None
+        if entry is None or entry.exited:
+            excluded.append(Exclusion(pid, "", "has already exited", "already-gone"))
+        elif shield and not shield.nameable:
+            excluded.append(Exclusion(pid, present(entry).command, f"protected: {shield.reason}", "protected"))
+        else:
+            named.append(entry)
+    return named, excluded
+
+
+def wrappers_above(root: Entry, snapshot: Snapshot, protection: Protection) -> list[Entry]:
+    """The chain of wrappers up to the outermost that could start another command, outermost first."""
+    chain = list(_unbroken_wrappers(root, snapshot, protection))
+    while chain and not (program_of(chain[-1]).is_shell or program_of(chain[-1]).title in LOOPS):
+        chain.pop()
+    return chain[::-1]
+
+
+def _unbroken_wrappers(root: Entry, snapshot: Snapshot, protection: Protection) -> Iterable[Entry]:
+    for ancestor in snapshot.ancestors(root):
+        program = program_of(ancestor)
+        if protection(ancestor) or not (program.is_shell or program.kind == "wrapper"):
+            return
+        yield ancestor

@@ -1,0 +1,40 @@
+"""Noticing that something has started a stopped job again."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+from remote_agent.processes.entry import Entry
+from remote_agent.processes.presenting import name_of, present
+from remote_agent.processes.programs import program_of
+from remote_agent.processes.snapshot import Snapshot
+from remote_agent.protocol.control import Plan, PlannedJob, Respawn
+
+
+def respawns(plan: Plan, snapshot: Snapshot) -> Iterator[Respawn]:
+    """New processes with a root's command and its parent, or its loop where a fresh wrapper sits between."""
+    for entry in snapshot.entries.values():
+        if entry.start < plan.tick or entry.exited:
+            continue
+        command = _words(present(entry).command)
+        for job in plan.jobs:
+            is_copy = entry.identity != job.root.identity and command == _words(job.root.command)
+            supervisor = _starter(entry, job, snapshot) if is_copy else None
+            if supervisor:
+                yield Respawn(entry.pid, job.root.title, name_of(supervisor))
+                break
+
+
+def _starter(entry: Entry, job: PlannedJob, snapshot: Snapshot) -> Entry | None:
+    starters = {job.root.ppid, *(wrapper.pid for wrapper in job.wrappers)}
+    for ancestor in snapshot.ancestors(entry):
+        if ancestor.pid in starters and ancestor.start <= job.root.start:
+            return ancestor
+        if not (program_of(ancestor).is_shell or program_of(ancestor).kind == "wrapper"):
+            break
+    return None
+
+
+def _words(command: str) -> list[str]:
+    # psutil splits a title at its spaces and /proc does not, which changes only the quoting.
+    return command.replace("'", "").split()

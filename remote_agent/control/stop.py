@@ -1,0 +1,106 @@
+"""The escalation: TERM, CONT, wait, freeze, KILL, verify. It needs nobody to be listening."""
+
+from __future__ import annotations
+
+import queue
+import time
+
+from remote_agent.control.roster import Emit, Member, Roster
+from remote_agent.processes import procfs
+from remote_agent.processes.presenting import state_in_words
+from remote_agent.protocol.codec import Message
+from remote_agent.protocol.control import Act, KillNow, Spare, Waiting
+
+AFTER_KILL = 10.0
+_WRAPPER_HEAD_START = 0.5
+_LOOK_EVERY = 0.05
+
+
+class Escalation:
+    def __init__(self, act: Act, roster: Roster, emit: Emit, orders: queue.SimpleQueue[Message]) -> None:
+        self._act = act
+        self._roster = roster
+        self._emit = emit
+        self._orders = orders
+        self._may_kill = True
+        self._asked: set[Member] = set()
+        self._look_at = 0.0
+
+    def run(self) -> None:
+        roster = self._roster
+        try:
+            if self._act.signal != "KILL":
+                self._ask_to_exit()
+            if roster.open() and self._may_kill:
+                self._kill()
+        finally:
+            roster.thaw()
+        for member in roster.open():
+            roster.settle(member, "survived", self._describe(member))
+
+    def _ask_to_exit(self) -> None:
+        roster = self._roster
+        wrappers = [member for member in roster.open() if member.is_wrapper]
+        if wrappers:
+            self._ask(wrappers, "TERM")
+            roster.wait_until(lambda member: False, wrappers, _WRAPPER_HEAD_START)
+        self._ask([member for member in roster.open() if member.is_root], self._act.signal)
+        # A root that drains its workers needs them awake.
+        self._wake([member for member in roster.open() if member not in self._asked])
+        deadline = time.monotonic() + self._act.grace
+        if roster.open():
+            self._emit(Waiting("grace", self._act.grace))
+        while self._anyone_left():
+            left_behind = [member for member in roster.open() if roster.members[member.root].result]
+            self._ask(left_behind, "TERM")
+            if self._told_to_kill(deadline) or time.monotonic() >= deadline:
+                return
+            roster.wait(min(_LOOK_EVERY, deadline - time.monotonic()))
+
+    def _ask(self, members: list[Member], signal: str) -> None:
+        members = [member for member in members if member not in self._asked]
+        self._asked.update(members)
+        # TERM stays pending on a stopped process, so CONT follows it. The other order would let it work on.
+        self._roster.send(members, signal)
+        self._wake(members)
+
+    def _wake(self, members: list[Member]) -> None:
+        self._roster.send([member for member in members if "T" in member.states()], "CONT")
+
+    def _anyone_left(self) -> bool:
+        # Scans take at most a fifth of the time, however crowded the host, but one always precedes "nobody".
+        began = time.monotonic()
+        if began >= self._look_at or not self._roster.open():
+            self._roster.adopt()
+            self._look_at = began + max(_LOOK_EVERY, 5 * (time.monotonic() - began))
+        return bool(self._roster.open())
+
+    def _told_to_kill(self, deadline: float) -> bool:
+        while not self._orders.empty():
+            order = self._orders.get()
+            if isinstance(order, KillNow):
+                self._may_kill = True
+                return True
+            if isinstance(order, Spare):
+                self._may_kill = False
+                self._emit(Waiting("spared", deadline - time.monotonic()))
+        return False
+
+    def _kill(self) -> None:
+        roster = self._roster
+        roster.freeze()
+        deadline = time.monotonic() + AFTER_KILL
+        self._emit(Waiting("kill", AFTER_KILL))
+        while self._anyone_left() and time.monotonic() < deadline:
+            # Children first: when a parent dies, the kernel may wake its frozen group with HUP and CONT.
+            roster.send([member for member in roster.open()[::-1] if "KILL" not in member.signals], "KILL")
+            roster.wait(_LOOK_EVERY)
+
+    def _describe(self, member: Member) -> str:
+        if not self._may_kill:
+            return "still running, and not killed, as asked"
+        entry = member.handle.entry()
+        if entry is None:
+            return "outlived KILL, and can no longer be seen"
+        channel = procfs.wait_channel(entry.pid) or "unknown"
+        return f"outlived KILL: state {entry.state} ({state_in_words(entry)}), wait channel {channel}"

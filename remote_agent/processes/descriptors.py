@@ -1,0 +1,111 @@
+"""What a process holds open. Only links are read, never the files behind them, so a hung mount cannot stall this."""
+
+from __future__ import annotations
+
+import os
+import re
+import socket
+import stat
+from typing import NamedTuple
+
+from remote_agent.processes import procfs
+
+_GPU_DEVICE = re.compile(r"/nvidia(\d+|-uvm|ctl)$")
+_ESTABLISHED, _LISTENING = b"01", b"0A"
+_MOST = 4096  # descriptors read of one process
+
+
+class Descriptor(NamedTuple):
+    number: int
+    target: str  # a path, or pipe:[inode] or socket:[inode]
+    writable: bool
+
+
+class Socket(NamedTuple):
+    host: str
+    port: int
+    peer_host: str
+    peer_port: int  # 0 for a listener
+
+    @property
+    def address(self) -> str:
+        """Where the host itself reaches this end."""
+        return _address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host), self.port)
+
+    @property
+    def peer(self) -> str:
+        return _address(self.peer_host, self.peer_port)
+
+    def is_calling(self, listener: Socket) -> bool:
+        here = self.peer_host == self.host or self.peer_host.startswith("127.")
+        open_to_all = listener.host in ("0.0.0.0", "::")
+        return self.peer_port == listener.port and (self.peer_host == listener.host or (here and open_to_all))
+
+
+def _address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def descriptors(pid: int) -> list[Descriptor]:
+    if not procfs.AVAILABLE:
+        return _files_from_psutil(pid)
+    folder, found = f"{procfs.live_folder(pid)}/fd", []
+    for name in procfs.listing(folder)[:_MOST]:
+        try:
+            target = os.readlink(f"{folder}/{name}")
+            # The link's own mode shows how the file was opened.
+            writable = target.startswith("socket:") or os.lstat(f"{folder}/{name}").st_mode & stat.S_IWUSR
+        except OSError:
+            continue
+        found.append(Descriptor(int(name), target, bool(writable)))
+    return found
+
+
+def _files_from_psutil(pid: int) -> list[Descriptor]:
+    import psutil
+
+    try:
+        # The mode is not given on macOS, so any open file may be the one being written.
+        return [Descriptor(file.fd, file.path, True) for file in psutil.Process(pid).open_files()]
+    except psutil.Error:
+        return []
+
+
+def working_directory(pid: int) -> str | None:
+    if procfs.AVAILABLE:
+        return procfs.link(f"{procfs.live_folder(pid)}/cwd")
+    import psutil
+
+    try:
+        return psutil.Process(pid).cwd()
+    except psutil.Error:
+        return None
+
+
+def gpu_devices(held: list[Descriptor]) -> set[str]:
+    """The NVIDIA device nodes among them: a minor number, "-uvm" or "ctl"."""
+    matches = (_GPU_DEVICE.search(descriptor.target) for descriptor in held)
+    return {match[1] for match in matches if match}
+
+
+def tcp_sockets() -> dict[str, Socket]:
+    """Listening and established sockets, by the name that a descriptor's link gives them."""
+    sockets = {}
+    for path, family in (("/proc/net/tcp", socket.AF_INET), ("/proc/net/tcp6", socket.AF_INET6)):
+        try:
+            with open(path, "rb") as table:
+                rows = [line.split() for line in table][1:]
+        except OSError:
+            continue
+        for row in rows:
+            if row[3] in (_ESTABLISHED, _LISTENING):
+                sockets[f"socket:[{row[9].decode()}]"] = Socket(*_endpoint(row[1], family), *_endpoint(row[2], family))
+    return sockets
+
+
+def _endpoint(text: bytes, family: int) -> tuple[str, int]:
+    address, _, port = text.partition(b":")
+    # The kernel prints each 32-bit word in the machine's own byte order.
+    words = (socket.htonl(int(address[at : at + 8], 16)) for at in range(0, len(address), 8))
+    host = socket.inet_ntop(family, b"".join(word.to_bytes(4, "big") for word in words))
+    return (host[7:] if host.startswith("::ffff:") else host), int(port, 16)

@@ -1,0 +1,113 @@
+"""Small reads of Linux's /proc. Each gives None or nothing where the process has gone or will not say."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from typing import NamedTuple
+
+AVAILABLE = sys.platform.startswith("linux")
+TICKS = os.sysconf("SC_CLK_TCK")
+
+
+class SignalState(NamedTuple):
+    pending: frozenset[int] = frozenset()
+    ignored: frozenset[int] = frozenset()
+    caught: frozenset[int] = frozenset()
+
+
+def read(path: str, limit: int = 4096) -> bytes | None:
+    # os.read costs half as much as open(), which counts when every process is read every second.
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except (FileNotFoundError, ProcessLookupError, PermissionError, NotADirectoryError):
+        return None
+    try:
+        return os.read(descriptor, limit)
+    except OSError:
+        return None
+    finally:
+        os.close(descriptor)
+
+
+def link(path: str) -> str | None:
+    try:
+        return os.readlink(path)
+    except OSError:
+        return None
+
+
+def listing(path: str) -> list[str]:
+    try:
+        return os.listdir(path)
+    except OSError:
+        return []
+
+
+def thread_states(pid: int) -> dict[str, str]:
+    """The state letter of each thread that has not exited."""
+    states = {}
+    for thread in listing(f"/proc/{pid}/task"):
+        line = read(f"/proc/{pid}/task/{thread}/stat")
+        state = chr(line[line.rindex(b")") + 2]) if line else "X"
+        if state not in "ZX":
+            states[thread] = state
+    return states
+
+
+def live_folder(pid: int) -> str:
+    """Where to read a process's arguments and descriptors: a leader that exited before its threads has neither."""
+    if link(f"/proc/{pid}/cwd") is None:
+        for thread in thread_states(pid):
+            return f"/proc/{pid}/task/{thread}"
+    return f"/proc/{pid}"
+
+
+def arguments(folder: str) -> tuple[str, ...]:
+    data = (read(f"{folder}/cmdline", 1 << 17) or b"").rstrip(b"\0 ")
+    return tuple(os.fsdecode(data).split("\0")) if data else ()
+
+
+def signal_state(pid: int) -> SignalState:
+    masks = {}
+    for line in (read(f"/proc/{pid}/status", 1 << 16) or b"").splitlines():
+        name, _, value = line.partition(b":")
+        if name in (b"ShdPnd", b"SigIgn", b"SigCgt"):
+            bits = int(value, 16)
+            masks[name] = frozenset(number for number in range(1, 32) if bits >> (number - 1) & 1)
+    return SignalState(*masks.values())
+
+
+def wait_channel(pid: int) -> str | None:
+    channel = (read(f"/proc/{pid}/wchan") or b"0").decode("ascii", "replace")
+    return None if channel == "0" else channel
+
+
+def boot() -> str:
+    if not AVAILABLE:
+        import psutil
+
+        return str(int(psutil.boot_time()))
+    kernel = (read("/proc/sys/kernel/random/boot_id") or b"").decode().strip()
+    return f"{kernel} {link('/proc/self/ns/pid')}"
+
+
+def now() -> int:
+    """The present, on the scale of start times."""
+    return int((time.clock_gettime(time.CLOCK_BOOTTIME) if AVAILABLE else time.time()) * TICKS)
+
+
+def hides_processes() -> bool:
+    """Whether /proc is mounted with hidepid, and this user is not exempt."""
+    return AVAILABLE and read("/proc/1/stat") is None
+
+
+def is_ours() -> bool:
+    """False where /proc belongs to another PID namespace, so that its numbers would name other processes."""
+    return not AVAILABLE or link("/proc/self") == str(os.getpid())
+
+
+def in_container() -> bool:
+    # The kernel gives its first PID namespace this fixed inode.
+    return AVAILABLE and link("/proc/self/ns/pid") != "pid:[4026531836]"

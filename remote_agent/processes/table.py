@@ -1,0 +1,98 @@
+"""The agent's one view of the host's processes, and the stream of deltas made from it."""
+
+from __future__ import annotations
+
+import threading
+import time
+from typing import Iterable
+
+from remote_agent.calls import Call
+from remote_agent.processes import procfs
+from remote_agent.processes.entry import Entry
+from remote_agent.processes.jobs import JobFinder
+from remote_agent.processes.load import read_load
+from remote_agent.processes.presenting import present, state_in_words
+from remote_agent.processes.scan import Scanner, scan_for_matching
+from remote_agent.processes.snapshot import Lineage, Snapshot
+from remote_agent.protocol.processes import Identity, Job, Process, TableDelta, WatchProcesses
+
+
+class Table:
+    def __init__(self, scope: int | None = None) -> None:
+        self.gpu_holders: Iterable[Identity] = ()
+        self._scanner = Scanner()
+        self._lineage = Lineage(scope)
+        self._finder = JobFinder()
+        self._finding = threading.Lock()
+        self._latest: tuple[float, Snapshot] | None = None
+
+    def snapshot(self, max_age: float = 0.0) -> Snapshot:
+        if self._latest is None or time.monotonic() - self._latest[0] >= max_age:
+            snapshot = self._lineage.observe(self._scanner.scan())
+            self._latest = (time.monotonic(), snapshot)
+            return snapshot
+        return self._latest[1]
+
+    def snapshot_for_matching(self) -> Snapshot:
+        return self._lineage.observe(scan_for_matching())
+
+    def jobs(self, snapshot: Snapshot, hurried: bool = False) -> tuple[Job, ...]:
+        with self._finding:
+            return self._finder.find(snapshot, self.gpu_holders, hurried)
+
+    def gpu_users(self, snapshot: Snapshot) -> list[tuple[Entry, set[str]]]:
+        """Processes with an NVIDIA device open, and which."""
+        with self._finding:
+            return self._finder.gpu_users(snapshot)
+
+    def watch(self, request: WatchProcesses, call: Call) -> None:
+        differ = _Differ()
+        sent_jobs = None
+        rest = min(0.3, request.interval)  # the second scan gives the first CPU figures
+        while True:
+            snapshot = self.snapshot()
+            added, changed, removed = differ.advance(snapshot)
+            jobs = self.jobs(snapshot, hurried=True)
+            call.send(
+                TableDelta(time.time(), read_load(), added, changed, removed, None if jobs == sent_jobs else jobs)
+            )
+            sent_jobs = jobs
+            call.rest(rest)
+            rest = request.interval
+
+
+class _Differ:
+    """Remembers what one watcher has been told."""
+
+    def __init__(self) -> None:
+        self._told: dict[int, tuple[Entry, str, float | None]] = {}
+        self._at = 0.0
+
+    def advance(
+        self, snapshot: Snapshot
+    ) -> tuple[tuple[Process, ...], tuple[tuple[int, str, float | None, int], ...], tuple[int, ...]]:
+        now = time.monotonic()
+        ticks_passed, self._at = (now - self._at) * procfs.TICKS, now
+        added, changed, told = [], [], self._told
+        for pid, entry in snapshot.entries.items():
+            last = told.get(pid)
+            if last and last[0] is entry and last[2] == 0 and entry.state != "T":
+                continue
+            cpu = None
+            if last and last[0].start == entry.start:
+                cpu = round(100 * max(0, entry.cpu_ticks - last[0].cpu_ticks) / ticks_passed, 1)
+            state = state_in_words(entry)
+            if last is None or _description(last[0]) != _description(entry):
+                added.append(present(entry, cpu))
+            elif (state, cpu, entry.memory) != (last[1], last[2], last[0].memory):
+                changed.append((pid, state, cpu, entry.memory))
+            told[pid] = (entry, state, cpu)
+        removed = tuple(told.keys() - snapshot.entries.keys())
+        for pid in removed:
+            del told[pid]
+        return tuple(added), tuple(changed), removed
+
+
+def _description(entry: Entry) -> tuple[object, ...]:
+    # Kernel workers rename themselves for every task, which is not worth the traffic.
+    return (entry.start, entry.ppid, entry.uid, entry.argv, entry.kernel or entry.name)
