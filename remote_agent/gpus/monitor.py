@@ -1,0 +1,139 @@
+"""Reading the GPUs through a worker with a deadline, so that a bad GPU costs only its own row."""
+
+from __future__ import annotations
+
+import os
+import queue
+import threading
+import time
+from dataclasses import replace
+
+from remote_agent.boot import Bundle
+from remote_agent.calls import Call, read_messages
+from remote_agent.gpus.holders import attribute
+from remote_agent.processes.table import Table
+from remote_agent.protocol.codec import Message
+from remote_agent.protocol.gpus import Gpu, GpuCount, GpuReport, ReadGpus, WatchGpus
+from remote_agent.workers import Worker
+
+DEADLINE = 5.0
+_PER_GPU = 1.5
+_RETRY = 60.0
+_MOST_STUCK = 3  # a worker stuck in the driver cannot be killed, so their number is capped
+
+
+class _Silence(Exception):
+    """The worker gave no answer. The text says whether it hung or crashed."""
+
+
+class GpuMonitor:
+    def __init__(self, bundle: Bundle, table: Table) -> None:
+        self.latest: GpuReport | None = None
+        self._bundle = bundle
+        self._table = table
+        self._lock = threading.Lock()
+        self._worker: Worker | None = None
+        self._replies: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
+        self._abandoned: list[Worker] = []
+        self._faults: dict[int, tuple[float, str]] = {}  # when to try the GPU again, and what it did
+        self._names: dict[int, str | None] = {}
+        self._retry_at = 0.0
+
+    def watch(self, request: WatchGpus, call: Call) -> None:
+        while True:
+            report = self.read()
+            call.send(report)
+            call.rest(request.interval if report.gpus else 10.0)
+
+    def read(self) -> GpuReport:
+        with self._lock:
+            if self.latest is None or time.monotonic() >= self._retry_at:
+                report = self._read(time.monotonic() + DEADLINE)
+                if report.gpus:
+                    report = replace(report, gpus=attribute(report.gpus, self._table))
+                self._retry_at = 0.0 if report.gpus else time.monotonic() + _RETRY
+                holders = (holder for gpu in report.gpus for holder in gpu.holders)
+                self._table.gpu_holders = [holder.identity for holder in holders if holder.identity]
+                self.latest = report
+            return self.latest
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.process.kill()
+
+    def _read(self, deadline: float) -> GpuReport:
+        self._faults = {index: fault for index, fault in self._faults.items() if fault[0] > time.monotonic()}
+        gpus: dict[int, Gpu] = {}
+        header: GpuCount | None = None
+        while header is None or (len(gpus) + len(self._faults) < header.count and time.monotonic() < deadline):
+            skip = (*gpus, *self._faults)
+            try:
+                self._ask(ReadGpus(skip))
+                first = self._next(deadline - time.monotonic())
+            except (_Silence, OSError) as silence:
+                if header is None:
+                    return GpuReport(unavailable=f"the NVIDIA driver {silence}")
+                break
+            if isinstance(first, GpuReport):
+                self._abandon()
+                return first
+            assert isinstance(first, GpuCount)
+            header = first
+            self._read_each([index for index in range(header.count) if index not in skip], gpus, deadline)
+        if not header.count:
+            return GpuReport(unavailable="the NVIDIA driver found no GPU", driver=header.driver)
+        return GpuReport(
+            tuple(gpus.get(index) or self._blank(index) for index in range(header.count)), None, header.driver
+        )
+
+    def _read_each(self, indexes: list[int], gpus: dict[int, Gpu], deadline: float) -> None:
+        for index in indexes:
+            patience = min(_PER_GPU, deadline - time.monotonic())
+            try:
+                gpu = self._next(patience)
+            except _Silence as silence:
+                if patience == _PER_GPU:
+                    self._faults[index] = (time.monotonic() + _RETRY, f"the driver {silence} on this GPU")
+                return
+            assert isinstance(gpu, Gpu)
+            self._names[index] = gpu.name or self._names.get(index)
+            gpus[index] = replace(gpu, name=self._names[index])
+
+    def _blank(self, index: int) -> Gpu:
+        fault = self._faults.get(index)
+        return Gpu(index, self._names.get(index), error=fault[1] if fault else "not read in time")
+
+    def _ask(self, request: ReadGpus) -> None:
+        if self._worker is None:
+            self._abandoned = [worker for worker in self._abandoned if worker.process.returncode is None]
+            if len(self._abandoned) >= _MOST_STUCK:
+                raise _Silence(f"has hung {_MOST_STUCK} readers, and is not asked again while they are stuck")
+            self._worker = Worker(self._bundle, "remote_agent.gpus.nvml")
+            self._replies = queue.SimpleQueue()
+            threading.Thread(target=_collect, args=(self._worker, self._replies), daemon=True).start()
+        self._worker.send(0, request)
+
+    def _next(self, patience: float) -> Message:
+        try:
+            reply = self._replies.get(timeout=max(0.0, patience))
+        except queue.Empty:
+            self._abandon()
+            raise _Silence("hung") from None
+        if reply is None:
+            self._abandon()
+            raise _Silence("crashed")
+        return reply
+
+    def _abandon(self) -> None:
+        if self._worker:
+            self._worker.dismiss()
+            self._worker.process.kill()
+            self._abandoned.append(self._worker)
+            self._worker = None
+
+
+def _collect(worker: Worker, replies: queue.SimpleQueue[Message | None]) -> None:
+    for _, message in read_messages(worker.replies):
+        replies.put(message)
+    os.close(worker.replies)
+    replies.put(None)

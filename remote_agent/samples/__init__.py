@@ -1,0 +1,1 @@
+"""Reading and checking sample files. Runs in the samples worker, never in the core."""

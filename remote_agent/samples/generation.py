@@ -1,0 +1,130 @@
+"""One generation of a record, read through a layout. What a scan seldom needs is read only when asked for."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from remote_agent.protocol.samples import SampleId
+from remote_agent.samples.layout import Layout
+from remote_agent.samples.paths import Path
+from remote_agent.samples.values import as_json, describe_call, text_of, turns_of
+
+_FAILED = frozenset(("error", "errored", "failed", "canceled", "cancelled", "expired", "skipped", "NaN happened"))
+_ABORTED = frozenset(("error", "abort", "aborted", "server_interrupted", "failed", "cancelled"))
+# Where the model's turn begins in a rendered conversation.
+_ASSISTANT_HEADER = re.compile(
+    r"<\|im_start\|>assistant\n|<\|start_header_id\|>assistant<\|end_header_id\|>\n*|<｜Assistant｜>|<\|assistant\|>"
+    r"|<start_of_turn>model\n|<\|turn>model\n|\[/INST\]|<\|im_assistant\|>assistant<\|im_middle\|>"
+    r"|<\|start\|>assistant(?=<\|channel\|>analysis)"
+)
+
+
+class Generation:
+    __slots__ = ("content", "count", "finish", "layout", "number", "reasoning", "record", "rendered_prompt")
+
+    def __init__(self, layout: Layout, record: dict[str, Any], number: int, count: int) -> None:
+        self.layout = layout
+        self.record = record
+        self.number = number
+        self.count = count  # generations in the record
+        self.reasoning = text_of(self.first(layout.reasoning))
+        self.content = text_of(self.first(layout.content))
+        finish = self.first(layout.finish)
+        self.finish = text_of(finish.get("type") if type(finish) is dict else finish)
+        self.rendered_prompt: str | None = None
+        if layout.shape.templated and self.content:
+            start = max((header.end() for header in _ASSISTANT_HEADER.finditer(self.content)), default=0)
+            self.rendered_prompt, self.content = self.content[:start] or None, self.content[start:]
+
+    def first(self, options: tuple[Path, ...]) -> Any:
+        """The first value that holds something, else the first that is there at all."""
+        empty = None
+        for option in options:
+            value = option.get(self.record, self.number)
+            if value:
+                return value
+            if empty is None:
+                empty = value
+        return empty
+
+    @property
+    def id(self) -> SampleId:
+        for option in self.layout.id:
+            value = option.get(self.record, self.number)
+            if value is not None and value != "":
+                is_plain = type(value) in (str, int) or (type(value) is float and abs(value) < float("inf"))
+                return value if is_plain else as_json(value)
+        return None
+
+    @property
+    def index(self) -> list[Any]:
+        return [option.get(self.record) for option in self.layout.index]
+
+    @property
+    def token_ids(self) -> list[Any] | None:
+        ids = self.first(self.layout.token_ids)
+        return ids if type(ids) is list else None
+
+    @property
+    def tokens(self) -> int | None:
+        # One usage figure for several generations is their sum, and says nothing of each.
+        for option in self.layout.tokens:
+            count = option.get(self.record, self.number) if self.count == 1 or option.is_per_generation else None
+            if type(count) is int and 0 <= count < 2**31:
+                return count
+        ids = self.token_ids
+        return None if ids is None or (self.layout.shape.templated and self.content) else len(ids)
+
+    @property
+    def tool_calls(self) -> tuple[str, ...]:
+        calls = self.first(self.layout.tools)
+        return tuple(map(describe_call, calls if type(calls) is list else [calls])) if calls else ()
+
+    @property
+    def error(self) -> str | None:
+        error = self.first(self.layout.error)
+        if error:
+            while type(error) is dict and (error.get("message") or error.get("error")):
+                error = error.get("message") or error.get("error")
+            return text_of(error) or "an error was recorded"
+        for option in self.layout.status:
+            status = option.get(self.record, self.number)
+            if (type(status) is str and status in _FAILED) or (type(status) is int and _is_http_error(option, status)):
+                message = self.record.get("message")
+                return message if type(message) is str else f"{option.text} is {status}"
+        return f"the finish reason is {self.finish}" if self.finish in _ABORTED else None
+
+    @property
+    def turns(self) -> list[tuple[str, str]]:
+        """The conversation that led to this generation."""
+        if self.rendered_prompt:
+            return [("user", self.rendered_prompt)]
+        turns = turns_of(self.first(self.layout.prompt))
+        holds_the_answer = any(
+            own.text.startswith(f"{self.layout.prompt[0].text}[") for own in self.layout.content if turns
+        )
+        answers = [at for at, (role, _) in enumerate(turns) if role == "assistant"]
+        if holds_the_answer and answers:
+            return turns[: answers[min(self.number, len(answers) - 1) if self.layout.per_generation else -1]]
+        return turns
+
+    @property
+    def prompt(self) -> str | None:
+        turns = self.turns
+        return next((text for role, text in reversed(turns) if role == "user"), turns[-1][1] if turns else None)
+
+    def was_asked_for(self, marker: str) -> bool:
+        """Whether the prompt uses the marker in its own words, rather than as part of a rendered template."""
+        asked = [text for role, text in self.turns if role != "assistant" and marker in text]
+        return any(not _ASSISTANT_HEADER.search(text[-200:]) for text in asked)
+
+
+def _is_http_error(option: Path, status: int) -> bool:
+    return 400 <= status < 600 and "status" in option.text  # a matched stop token is a number too
+
+
+def generations_of(layout: Layout, record: dict[str, Any]) -> list[Generation]:
+    """At least one: a failed request has no choices, and is a sample all the same."""
+    count = max(1, layout.per_generation.generations(record)) if layout.per_generation else 1
+    return [Generation(layout, record, number, count) for number in range(count)]

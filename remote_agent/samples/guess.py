@@ -1,0 +1,246 @@
+"""Guessing the fields of an ad-hoc record from its names and values."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import Any, Callable, Iterator, NamedTuple
+
+from remote_agent.samples.paths import join
+
+# Each list is in order of trust.
+_CONTENT = (
+    "generation generated_text generated generated_answer generated_solution generated_response completion response "
+    "reply prediction pred output_text response_text final_answer final content output assistant "
+    "text answer solution result message summary translation a"
+)
+_DOUBTFUL = frozenset(_CONTENT[_CONTENT.index("text answer") :].split())  # as likely to be copied from the input
+_REASONING = (
+    "reasoning_content reasoning thinking reasoning_text reasoning_trace thinking_content thinking_trace "
+    "thinking_trajectory thought think cot chain_of_thought scratchpad"
+)
+_PROMPT = (
+    "prompt question instruction query problem message input user_prompt prompt_text input_text user user_message "
+    "conversation contents task request q text content"
+)
+_ID = (
+    "custom_id id sample_id uuid uid idx index row_id example_id item_id doc_id task_id prompt_id question_id qid "
+    "problem_id instance_id unique_id _id request_id key _async_position"
+)
+_FINISH = "finish_reason done_reason stop_reason finish"
+_TOKENS = (
+    "completion_token output_token num_generated_token tokens_completion generated_token num_output_token "
+    "num_completion_token n_output_token n_completion_token gen_token response_token tokens_out eval_count"
+)
+_TOKEN_IDS = "output_id output_token_id completion_id completion_token_id response_id generated_id token_id token"
+_OTHER_ID = re.compile(r"(?!.*(?:run|model|job|batch|session|user|worker|gpu|shard|dataset|source|group)).+_(?:id|idx)")
+_INDEX = re.compile(
+    r"(?:sample|gen|generation|rollout|repeat|rep|trial|run|completion|response|choice|candidate|turn|replica|epoch)"
+    r"(?:_?(?:idx|index|id|num|number|no|n))?|index|idx|seed|n|k|i|model|llm|temperature"
+)
+_BY_A_MODEL = re.compile(r"^(?:model|llm|assistant|gen|generated|predicted|parsed|clean|cleaned|final)_")
+_NOT_THE_MODELS = frozenset(
+    "gold golden expected reference ref ground truth gt target label correct true judge grader original orig source "  # noqa: SIM905
+    "prompt input system question instruction request params extracted doc example dataset row item".split()
+)
+_COPIES = frozenset(("raw", "full", "unparsed"))
+_ASIDE = frozenset(("metadata", "meta", "extra", "info"))
+_THINKING = re.compile(r"</(?:\w+:)?think>|◁/think▷|\[/THINK\]")
+_MOST_LEAVES = 400
+
+
+class Leaf(NamedTuple):
+    path: str
+    parent: str
+    name: str  # in snake case
+    words: frozenset[str]  # of the whole path
+    order: int
+    values: list[Any]
+
+    @property
+    def depth(self) -> int:
+        return self.path.count(".")
+
+    def holds(self, *kinds: type) -> bool:
+        """Mostly those kinds, where it holds anything."""
+        given = [value for value in self.values if value is not None]
+        return 2 * sum(type(value) in kinds for value in given) >= len(given)
+
+
+class Guesser:
+    def __init__(self, records: list[dict[str, Any]]) -> None:
+        self._records = len(records)
+        self.leaves: dict[str, Leaf] = {}
+        for record in records:
+            self._gather(record, "", 0)
+
+    def _gather(self, record: dict[str, Any], parent: str, depth: int) -> None:
+        for key, value in record.items():
+            here = join(parent, key)
+            self._add(here, parent, key, value)
+            if type(value) is dict and depth < 2:
+                self._gather(value, here, depth + 1)
+            elif type(value) is list and "[i]" not in parent:
+                for item in value[:4]:
+                    if type(item) is not dict:
+                        self._add(f"{here}[i]", parent, key, item)
+                    elif depth < 2 and not is_message(item):
+                        self._gather(item, f"{here}[i]", depth + 1)
+
+    def _add(self, path: str, parent: str, key: str, value: Any) -> None:
+        if path in self.leaves:
+            self.leaves[path].values.append(value)
+        elif len(self.leaves) < _MOST_LEAVES:
+            self.leaves[path] = Leaf(
+                path, parent, _snake(key), frozenset(_snake(path).split("_")), len(self.leaves), [value]
+            )
+
+    def keys(self) -> tuple[str, ...]:
+        return tuple(
+            leaf.path for leaf in self.leaves.values() if not any(type(value) is dict for value in leaf.values)
+        )
+
+    def _ranked(self, names: str, accept: Callable[[Leaf], bool]) -> Iterator[tuple[int, Leaf]]:
+        ranks = _ranks(names)
+        for leaf in self.leaves.values():
+            rank = ranks.get(leaf.name, ranks.get(leaf.name.rstrip("s")))
+            if rank is not None and accept(leaf):
+                yield rank, leaf
+
+    def _best(self, names: str, accept: Callable[[Leaf], bool]) -> str:
+        found = min(self._ranked(names, accept), key=lambda pair: (pair[1].depth, pair[0]), default=None)
+        return found[1].path if found else ""
+
+    def content(self, outside: str | None = None) -> Leaf | None:
+        """The likeliest answer, leaving out everything under the path ``outside``."""
+        texts = [leaf for leaf in self.leaves.values() if leaf.holds(str) and leaf.words.isdisjoint(_NOT_THE_MODELS)]
+        texts = [leaf for leaf in texts if outside is None or not f"{leaf.path}.".startswith(f"{outside}.")]
+        scores = {leaf.path: self._content_score(leaf) for leaf in texts}
+        best = max(texts, key=lambda leaf: scores[leaf.path], default=None)
+        return best if best and scores[best.path] > 0 else self._only_other_prose(texts)
+
+    def _content_score(self, leaf: Leaf) -> float:
+        ranks = _ranks(_CONTENT)
+        name = "_".join(word for word in leaf.name.split("_") if word and word not in _COPIES)
+        rank = ranks.get(name, ranks.get(name.rstrip("s")))
+        unprefixed = _BY_A_MODEL.sub("", name).rstrip("s")
+        last_word = name.rpartition("_")[2].rstrip("s")
+        has_tags = any(type(value) is str and _THINKING.search(value) for value in leaf.values)
+        if unprefixed != name.rstrip("s") and unprefixed in ranks:
+            score = 101.0 - ranks[unprefixed] / 10
+        elif rank is not None:
+            score = (70.0 if name.rstrip("s") in _DOUBTFUL else 100.0) - rank
+        elif last_word in ("response", "output", "completion", "generation"):
+            score = 75.0
+        elif has_tags and name.rstrip("s") not in _ranks(_REASONING):
+            score = 50.0
+        else:
+            return 0
+        reasoning = self.leaves.get(self.reasoning(leaf.path))
+        has_text = any(type(value) is str for value in leaf.values)
+        is_copy = not leaf.words.isdisjoint(_COPIES)
+        score += 15 if reasoning and abs(reasoning.order - leaf.order) <= 2 and not is_copy else 0
+        score += 12 if has_tags and not is_copy else 0
+        # Inside "response" or "output", even "text" is the model's.
+        score += 35 if 0 <= ranks.get(_snake(leaf.parent.replace("[i]", "")).rstrip("s"), -1) < ranks["text"] else 0
+        score -= 55 if is_copy else 0
+        score -= 40 if not leaf.words.isdisjoint(_ASIDE) else 0
+        score -= 0 if has_text else 30
+        return max(1.0, score - 3 * leaf.depth)
+
+    def _only_other_prose(self, texts: list[Leaf]) -> Leaf | None:
+        prompt = self.prompt("")
+        prose = [
+            leaf
+            for leaf in texts
+            if leaf.path != prompt and leaf.name not in (*_ranks(_REASONING), "error", "context")
+            if any(type(value) is str and value.count(" ") >= 3 for value in leaf.values)
+        ]
+        return prose[0] if prompt and len(prose) == 1 and prose[0].order > self.leaves[prompt].order else None
+
+    def is_doubtful(self, content: Leaf) -> bool:
+        return self._content_score(content) < 70 and not self.finish(content.path)
+
+    def reasoning(self, content: str) -> str:
+        """Only beside the content: elsewhere, "reasoning" is a gold label or a setting."""
+        own = self.leaves.get(content)
+        parent = own.parent if own else content.rpartition(".")[0]
+        found = []
+        for leaf in self.leaves.values():
+            name = _BY_A_MODEL.sub("", leaf.name)
+            rank = _ranks(_REASONING).get(name, _ranks(_REASONING).get(name.rstrip("s")))
+            is_beside = leaf.parent == parent or name == "reasoning_content"
+            if rank is not None and is_beside and leaf.holds(str) and _in_step(leaf, content):
+                is_empty = not any(leaf.values)
+                found.append((is_empty, rank - 100 * (name != leaf.name), leaf.path))
+        return min(found)[2] if found else ""
+
+    def prompt(self, content: str) -> str:
+        def accept(leaf: Leaf) -> bool:
+            is_text = leaf.holds(str) or all(
+                type(value) is list and any(map(is_message, value)) for value in leaf.values
+            )
+            in_step = "[i]" not in leaf.path or leaf.path.partition("[i]")[0] == content.partition("[i]")[0]
+            return is_text and any(leaf.values) and leaf.path != content and in_step
+
+        return self._best(_PROMPT, accept)
+
+    def id(self) -> str:
+        def accept(leaf: Leaf) -> bool:
+            return leaf.holds(str, int) and "[i]" not in leaf.path and (not leaf.parent or leaf.parent in _ASIDE)
+
+        others = (leaf for leaf in self.leaves.values() if _OTHER_ID.fullmatch(leaf.name) and accept(leaf))
+        return self._best(_ID, accept) or next((leaf.path for leaf in others), "")
+
+    def index(self, id_path: str) -> str:
+        def accept(leaf: Leaf) -> bool:
+            is_near = not leaf.parent or leaf.parent in _ASIDE
+            is_label = leaf.holds(int, float) or all(len(str(value)) < 80 for value in leaf.values)
+            return is_near and is_label and leaf.path != id_path and "[i]" not in leaf.path and " " not in leaf.path
+
+        return " ".join(leaf.path for leaf in self.leaves.values() if _INDEX.fullmatch(leaf.name) and accept(leaf))
+
+    def finish(self, content: str) -> str:
+        return self._best(_FINISH, lambda leaf: leaf.holds(str, dict) and _in_step(leaf, content))
+
+    def tokens(self, content: str) -> str:
+        return self._best(_TOKENS, lambda leaf: leaf.holds(int) and _in_step(leaf, content))
+
+    def token_ids(self) -> str:
+        def accept(leaf: Leaf) -> bool:
+            return any(type(value) is list and value and type(value[0]) is int for value in leaf.values)
+
+        return self._best(_TOKEN_IDS, accept)
+
+    def tools(self, content: str) -> str:
+        return self._best("tool_call function_call", lambda leaf: _in_step(leaf, content))
+
+    def model(self) -> str:
+        return self._best("model model_name llm", lambda leaf: leaf.holds(str))
+
+    def error(self, content: Leaf | None) -> str:
+        found = self._best("error exception error_message err", lambda leaf: "[i]" not in leaf.path)
+        if found and content and self._records >= 3:
+            # An error beside an answer in every record is a column of the input, as in a bug-fixing dataset.
+            filled = [sum(map(bool, leaf.values)) for leaf in (self.leaves[found], content)]
+            if min(filled) >= self._records:
+                return ""
+        return found or "error"
+
+
+def is_message(item: Any) -> bool:
+    return type(item) is dict and ("role" in item or "from" in item or "parts" in item)
+
+
+def _in_step(leaf: Leaf, content: str) -> bool:
+    """Parallel arrays go with parallel arrays, and single values with single values."""
+    return ("[i]" in leaf.path) == ("[i]" in content)
+
+
+@functools.lru_cache(maxsize=None)
+def _ranks(names: str) -> dict[str, int]:
+    return {name: rank for rank, name in enumerate(names.split())}
+
+
+def _snake(text: str) -> str:
+    return re.sub(r"[^a-z0-9_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", text).lower())

@@ -1,0 +1,29 @@
+"""A set of hashes in one array: 16 MB at a million ids, where a Python set takes over 100."""
+
+from __future__ import annotations
+
+from array import array
+
+
+class HashSet:
+    def __init__(self) -> None:
+        self._slots = array("q", bytes(8 * 1024))
+        self._count = 0
+
+    def add(self, value: int) -> bool:
+        """Whether it was new. With 64 bits, a false "no" among a million values has odds of 1 in 30 million."""
+        value = value or 1  # 0 marks a free slot
+        slots = self._slots
+        mask = len(slots) - 1
+        at = value & mask
+        while slots[at]:
+            if slots[at] == value:
+                return False
+            at = (at + 1) & mask
+        slots[at] = value
+        self._count += 1
+        if self._count * 3 > mask * 2:
+            self._slots, self._count = array("q", [0]) * (2 * len(slots)), 0
+            for old in filter(None, slots):
+                self.add(old)
+        return True

@@ -1,0 +1,104 @@
+"""The tags and control tokens of model families, and a fast way to find where any might be."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+
+class Tags(NamedTuple):
+    family: str
+    opening: str
+    closing: str
+    needs_opening: bool = False  # the closing tag has other uses, so alone it proves nothing
+
+
+_THINK = r"(?:\w+[:|])?think(?::\w+|_fast|_faster)?>"
+_HARMONY_FINAL = r"(?:<\|end\|>\s*)?(?:<\|start\|>assistant)?<\|channel\|>final\s*<\|message\|>"
+
+THINKING_TAGS = (
+    Tags("DeepSeek, Qwen, Kimi K2, GLM, MiniMax, Seed, ERNIE, Hunyuan, K2 Horizon", f"<{_THINK}", f"</{_THINK}"),
+    Tags("Kimi K3", r"<\|open\|>think<\|sep\|>", r"<\|close\|>think<\|sep\|>(?:<\|open\|>response<\|sep\|>)?"),
+    Tags("older Kimi", "◁think▷", "◁/think▷"),
+    Tags("gpt-oss", r"(?:<\|start\|>assistant)?<\|channel\|>analysis<\|message\|>", _HARMONY_FINAL),
+    Tags("gpt-oss, tokens skipped", r"analysis(?=[A-Z]|(?s:.*?)assistantfinal)", "assistantfinal"),
+    Tags("Magistral", r"\[THINK\]", r"\[/THINK\]"),
+    Tags("Granite 3.2", "Here(?: is|'s) my thought process:", "Here(?: is|'s) my response:", needs_opening=True),
+    Tags("Gemma 4", r"<\|channel>thought", r"<channel\|>"),
+    Tags("Cohere", r"<\|START_THINKING\|>", r"<\|END_THINKING\|>"),
+    Tags("Apertus", r"<\|inner_prefix\|>", r"<\|inner_suffix\|>"),
+    Tags(
+        "Solar Open",
+        r"<\|think\|>",
+        r"<\|end\|>(?:<\|begin\|>assistant)?(?:<\|content\|>)?",
+        needs_opening=True,
+    ),
+    Tags("Apriel", "Here are my reasoning steps:", r"\[BEGIN FINAL RESPONSE\]"),
+    Tags(
+        "Inkling",
+        r"<\|content_thinking\|>",
+        r"<\|end_message\|>(?:<\|\w+\|>)??(?:<\|content_text\|>)?",
+        needs_opening=True,
+    ),
+    Tags("PLaMo 3", r"<\|plamo:begin_think:plamo\|>", r"<\|plamo:end_think:plamo\|>"),
+    Tags("ether0", r"<\|think_start\|>", r"<\|think_end\|>"),
+)
+# With special tokens skipped, all that is left of Gemma 4's tags is this first line.
+BARE_THOUGHT = "thought\n"
+# How a text starts when its opening tag is made of words.
+WORDY_OPENINGS = ("analysis", "Here is my thought", "Here's my thought", "Here are my reasoning", BARE_THOUGHT)
+
+TOOL_MARKUP = re.compile(
+    r"<(?:\w+:)?tool_call>|<function=|<\|tool_calls?_(?:section_)?begin\|>|<\|tool_call>|<｜tool▁calls?▁begin｜>"
+    r"|<｜DSML｜|\[TOOL_CALLS\]|<\|START_ACTION\|>|<\|python_tag\|>|<arg_key>|<\|channel\|>commentary to="
+)
+SPECIAL_TOKEN = re.compile(
+    r"<\|(?:im_(?:start|end|middle|sep|user|assistant|system)|endoftext|end_of_(?:text|msg|turn)|begin_of_text"
+    r"|eo[tm]_id|(?:start|end)_header_id|user|assistant|system|observation|start|end|return|call|constrain|channel"
+    r"|message|begin|content|content_text|end_message|open|close|sep|eot|(?:START|END)_(?:RESPONSE|TEXT)"
+    r"|END_OF_TURN_TOKEN|reserved_special_token_\d+)\|>"
+    r"|<｜(?:(?:end|begin)▁of▁sentence|Assistant|User)｜>|<(?:start|end)_of_turn>|<turn\|>|<\|turn>|<[be]os>"
+    r"|<seed:(?:[be]os|cot_budget_reflect)>|\[EO[ST]\]|\[/?INST\]|\[e~\[|\]~b\]"
+)
+
+# A regular expression with a literal first character is fast, and "in" for one character is faster still.
+_ANGLED = re.compile(
+    r"<(?=[|｜]|/?[\w:|]{0,16}?(?:think|tool_call|function=|arg_key|[be]os>|_of_turn|\|>|cot_budget|0x..><))"
+)
+_SQUARE = re.compile(r"\[(?=/?THINK\]|BEGIN FINAL|TOOL_CALLS|EO[ST]\]|/?INST\]|e~\[)")
+_RARE = re.compile(r"◁|\]~b\]")
+
+
+def marks(text: str) -> list[int]:
+    """Positions at which a tag or a token may start. Most texts have none."""
+    found = [match.start() for match in _ANGLED.finditer(text)] if "<" in text else []
+    if "[" in text:
+        found += [match.start() for match in _SQUARE.finditer(text)]
+    if "◁" in text or ("~" in text and "]~b]" in text):
+        found += [match.start() for match in _RARE.finditer(text)]
+    return sorted(found)
+
+
+_FENCE = re.compile(r"^ {0,3}(?:```|~~~)(.*)$", re.M)
+_TALKED_ABOUT = re.compile(r" (?:tag|token|marker|delimiter|element|block)s?\b")
+_INTRODUCED = re.compile(r"\b(?:the|an?|with|and|or|by|like|as|of|until|emits?|closing) $", re.I)
+
+
+def is_mention(text: str, start: int, end: int) -> bool:
+    """Whether the marker at this span is quoted or spoken of, rather than used."""
+    before = text[max(text.rfind("\n", 0, start) + 1, start - 400) : start]
+    after = text[end : end + 400].partition("\n")[0]
+    if before[-1:] in ('"', "'", "“") and after[:1] in ('"', "'", "”"):
+        return True
+    if before.replace("```", "").count("`") % 2 and "`" in after:
+        return True
+    return bool(_TALKED_ABOUT.match(after) or (after.strip() and _INTRODUCED.search(before[-12:])))
+
+
+def is_fenced(text: str, start: int) -> bool:
+    """Whether the position is in a closed code fence. A fence left open in the thinking must not hide its end."""
+    if "```" not in text and "~~~" not in text:
+        return False
+    fences = list(_FENCE.finditer(text))
+    opened = sum(fence.start() < start for fence in fences)
+    return len(fences) % 2 == 0 and opened % 2 == 1 and not fences[opened][1].strip()

@@ -1,0 +1,66 @@
+"""Bytes to a record. orjson is used where the host has it, and the standard library decides what it refuses."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Callable
+
+MAX_RECORD = 64 * 1024 * 1024
+MAX_NESTING = 200
+
+_fast_loads: Callable[[bytes], Any] | None
+try:
+    from orjson import loads as _fast_loads
+except ImportError:
+    _fast_loads = None
+
+DECODER = json.JSONDecoder(strict=False)  # a raw tab inside a string is no reason to lose a sample
+TOO_DEEP = f"it is nested deeper than {MAX_NESTING} levels"
+TOO_LARGE = "it is larger than the limit of 64 MiB"
+_CONTAINERS = (dict, list)
+
+
+class BadRecord(ValueError):
+    """The text says why, to follow "line 12: "."""
+
+
+def parse(data: bytes) -> dict[str, Any]:
+    record = _load(data)
+    if type(record) is not dict:
+        raise BadRecord("it is JSON, but not an object")
+    level: list[Any] = [value for value in record.values() if type(value) in _CONTAINERS]
+    for depth in range(2, MAX_NESTING + 1):
+        if not level:
+            return record
+        if depth == 3 and data.count(b"{") + data.count(b"[") <= MAX_NESTING:
+            return record
+        level = [
+            value
+            for container in level
+            for value in (container.values() if type(container) is dict else container)
+            if type(value) in _CONTAINERS
+        ]
+    if level:
+        raise BadRecord(TOO_DEEP)
+    return record
+
+
+def _load(data: bytes) -> Any:
+    if _fast_loads:
+        try:
+            record = _fast_loads(data)
+        except ValueError:
+            record = None
+        # orjson rounds an integer beyond 64 bits to a float, which would make two ids one.
+        if type(record) is dict and not any(type(value) is float and abs(value) > 9e18 for value in record.values()):
+            return record
+    try:
+        return DECODER.decode(data.decode("utf-8", "replace"))
+    except RecursionError:
+        raise BadRecord(TOO_DEEP) from None
+    except json.JSONDecodeError as error:
+        raise BadRecord(
+            f"it is not JSON ({error.msg.lower().replace(' at', '')} at character {error.pos + 1})"
+        ) from None
+    except ValueError:
+        raise BadRecord("it holds a number with too many digits") from None

@@ -1,0 +1,55 @@
+"""Text out of the many forms that JSON gives it: strings, lists of parts, and lists of messages."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+_USERS = ("user", "human")
+ASSISTANTS = ("assistant", "gpt", "model")
+
+
+def text_of(value: Any) -> str | None:
+    if value is None or type(value) is str:
+        return value
+    if type(value) is list:
+        if all(type(part) is str for part in value):
+            return "\n\n".join(value)
+        if all(type(part) is str or (type(part) is dict and ("type" in part or "text" in part)) for part in value):
+            texts = (part if type(part) is str else part.get("text") for part in value)
+            return "".join(text for text in texts if type(text) is str)
+    return as_json(value)
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def turns_of(value: Any) -> list[tuple[str, str]]:
+    """Role and text of each message. A plain prompt is one user turn."""
+    if type(value) is list and len(value) == 1 and type(value[0]) is str and value[0].startswith("[{"):
+        try:  # lm-eval stores chat prompts as JSON inside JSON
+            value = json.loads(value[0])
+        except (ValueError, RecursionError):
+            value = value[0]
+    if type(value) is list and any(type(item) is dict and {"role", "from", "parts"} & item.keys() for item in value):
+        return [_turn(item) for item in value if type(item) is dict]
+    text = text_of(value)
+    return [] if text is None else [("user", text)]
+
+
+def _turn(message: dict[str, Any]) -> tuple[str, str]:
+    role = str(message.get("role") or message.get("from") or message.get("type") or "user")
+    keys = ("content", "value", "parts", "tool_calls", "output", "arguments")
+    body = next((message[key] for key in keys if message.get(key)), "")
+    return ("user" if role in _USERS else "assistant" if role in ASSISTANTS else role), text_of(body) or ""
+
+
+def describe_call(call: Any) -> str:
+    function = call.get("function", call) if type(call) is dict else None
+    if type(function) is not dict:
+        return "tool call" if call is True else as_json(call)
+    arguments = next((function[key] for key in ("arguments", "input", "args") if key in function), "")
+    return (
+        f"{function.get('name') or function.get('type')}({arguments if type(arguments) is str else as_json(arguments)})"
+    )
