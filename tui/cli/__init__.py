@@ -1,0 +1,1 @@
+"""The commands, one module each. Textual is imported only to open the console."""

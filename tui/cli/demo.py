@@ -1,0 +1,26 @@
+"""andon demo"""
+
+import click
+
+from tui.cli.console import open_console
+from tui.cli.invocation import Invocation, command
+from tui.demo.replay import HINT, replay
+
+
+@click.command(short_help="Replay a bad run on this machine, with simulated GPUs.")
+@command()
+async def demo(run: Invocation) -> None:
+    """Open the console on a simulated run whose reasoning leaks into its content.
+
+    The processes, the file and the server are real, and the GPUs and the model are not. The demo can signal only
+    its own processes, and leaves nothing behind.
+
+    \b
+    Example:
+      andon demo
+    """
+    if run.hosts or run.via or run.as_json:
+        raise click.UsageError("The demo is a console on this machine, so it takes no host and prints no JSON.")
+    async with replay(run.readonly) as (state, history):
+        run.adopt(state.host)
+        await open_console(run, [state], history, HINT)

@@ -1,0 +1,45 @@
+"""andon history"""
+
+import time
+from typing import Any
+
+import click
+
+from remote_agent.protocol.session import Refusal
+from tui.cli.invocation import Invocation, command
+from tui.cli.output import say, say_json
+from tui.history import Action, History, restart_command
+
+
+@click.command(short_help="Show every signal that andon has sent.")
+@command()
+async def history(run: Invocation) -> None:
+    """Show each action, oldest first: when, who, where, the signals, the outcome, and how to start the job again.
+
+    \b
+    Example:
+      andon history -H gpu-box
+    """
+    log = History()
+    try:
+        actions = log.read()
+    except OSError as error:
+        raise Refusal(f"{log.path} cannot be read: {error.strerror}.") from None
+    if run.hosts:
+        actions = [action for action in actions if action.host in run.host_names()]
+    if run.as_json:
+        say_json({"actions": [_as_json(action) for action in actions], "errors": run.errors})
+        return
+    for action in actions:
+        when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(action.at))
+        say(f"{when}  {action.user}  {action.action} on {action.host}: {action.outcome}", bold=True)
+        for fate in action.processes.values():
+            say(f"  {fate}")
+        for line in (*action.notes, *(f"$ {restart_command(job)}" for job in action.jobs)):
+            say(f"  {line}")
+    if not actions:
+        say("No action has been recorded yet.")
+
+
+def _as_json(action: Action) -> dict[str, Any]:
+    return vars(action) | {"outcome": action.outcome, "processes": [vars(fate) for fate in action.processes.values()]}

@@ -1,0 +1,202 @@
+"""The options that commands share, and running a command's work on each of its hosts."""
+
+import asyncio
+import functools
+import math
+import os
+import re
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import click
+
+from remote_agent.protocol.samples import FIELDS, Reading
+from remote_agent.protocol.session import Refusal, Settings
+from tui.cli.completion import complete_host
+from tui.cli.output import Exit, complain
+from tui.config import Config, HostConfig, load_config
+from tui.hosts import prompts
+from tui.hosts.address import LOCAL, MAX_HOSTS, Address, Destination, Unreachable
+from tui.hosts.host import Host
+
+T = TypeVar("T")
+Command = Callable[..., Any]
+
+_FILE = click.Path(exists=True, dir_okay=False)
+_REMOTE_FILE = re.compile(r"((?:[^/:]+@)?(?:\[[0-9a-fA-F:.]+\]|[^/:\[\]*?]+)(?::\d+(?=:))?):(.*)", re.S)
+_CONNECTION_OPTIONS = (
+    click.option(
+        "-H",
+        "--host",
+        "hosts",
+        multiple=True,
+        metavar="HOST",
+        shell_complete=complete_host,
+        help="[user@]host[:port], an ssh_config alias, or a host or group in config.toml. Repeatable.",
+    ),
+    click.option("-F", "ssh_config", metavar="SSH_CONFIG", help="Use this ssh config file."),
+    click.option("-i", "keys", multiple=True, type=_FILE, metavar="KEY", help="Use this private key."),
+    click.option("--ssh", type=click.Choice(["auto", "builtin", "system"]), help="Which SSH client to use."),
+    click.option("--via", metavar="COMMAND", help="Run the agent through a command, such as 'docker exec -i NAME'."),
+    click.option("--python", metavar="PATH", help="The Python to use on the host."),
+    click.option("--readonly", is_flag=True, help="Send no signal and write no file."),
+)
+field_option = click.option(
+    "--field", "fields", multiple=True, metavar="NAME=PATH", help=f"Where a field is: {', '.join(FIELDS)}."
+)
+
+
+class Number(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        value = value.removesuffix("%") if isinstance(value, str) else value
+        number: float = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+@dataclass
+class Invocation:
+    config: Config
+    as_json: bool = False
+    hosts: tuple[str, ...] = ()
+    ssh_config: str | None = None
+    keys: tuple[str, ...] = ()
+    ssh: str | None = None
+    via: str | None = None
+    python: str | None = None
+    readonly: bool = False
+    exit: Exit = Exit.DONE
+    errors: dict[str, str] = field(default_factory=dict)
+    _opened: dict[str, Host] = field(default_factory=dict)
+    _connecting: dict[str, asyncio.Task[None]] = field(default_factory=dict)
+
+    def host_names(self) -> list[str]:
+        given = (name for each in self.hosts for name in self.config.groups.get(each, [each]))
+        names = list(dict.fromkeys(given)) or [LOCAL]
+        if len(names) > MAX_HOSTS:
+            raise Refusal(f"{len(names)} hosts were given, and the limit is {MAX_HOSTS} hosts.")
+        for name in names:  # so that a mistake in one is found before anything is done on another
+            self.host(name)
+        return names
+
+    def settings_of(self, name: str) -> HostConfig:
+        return self.config.hosts.get(name, HostConfig())
+
+    def host(self, name: str) -> Host:
+        if name not in self._opened:
+            own = self.settings_of(name)
+            where = own.address or name
+            address = Address(
+                name=name,
+                destination=None if where == LOCAL else Destination.parse(where),
+                via=self.via or own.via,
+                python=self.python or own.python,
+                ssh=self.ssh or own.ssh or "auto",
+                ssh_config=self.ssh_config,
+                keys=self.keys,
+            )
+            self._opened[name] = Host(address, Settings(readonly=self.readonly))
+        return self._opened[name]
+
+    def adopt(self, host: Host) -> None:
+        self._opened[host.name] = host
+
+    async def connected(self, name: str) -> Host:
+        host = self.host(name)
+        if name not in self._connecting:
+            self._connecting[name] = asyncio.create_task(host.connect(prompts.has_terminal()))
+        await self._connecting[name]
+        return host
+
+    async def attempt(self, name: str, work: Callable[[Host], Awaitable[T]]) -> T | None:
+        """Does the work on that host. A failure is reported, and raises the exit code, but stops nothing else."""
+        try:
+            return await work(await self.connected(name))
+        except (Refusal, Unreachable) as error:
+            self.fail(name, str(error), Exit.REFUSED if isinstance(error, Refusal) else Exit.UNKNOWN)
+            return None
+
+    async def on_each_host(self, work: Callable[[Host], Awaitable[T]]) -> dict[str, T]:
+        names = self.host_names()
+        results = await asyncio.gather(*(self.attempt(name, work) for name in names))
+        return {name: result for name, result in zip(names, results, strict=True) if result is not None}
+
+    def fail(self, name: str, text: str, code: Exit) -> None:
+        if text not in self.errors.get(name, ""):
+            self.errors[name] = f"{self.errors[name]}\n{text}" if name in self.errors else text
+            complain(text if name == LOCAL else f"{name}: {text}")
+        self.raise_exit(code)
+
+    def raise_exit(self, code: Exit) -> None:
+        self.exit = max(self.exit, code)
+
+    def locate(self, file: str) -> list[tuple[str, str]]:
+        """The host and path of a FILE. Without a host of its own, it is on each host of -H."""
+        remote = _REMOTE_FILE.fullmatch(file)
+        if not file or (remote and not remote[2]):
+            raise Refusal("A file name is empty. Write [HOST:]PATH.")
+        if remote and not os.path.lexists(file):
+            return [(name, remote[2]) for name in self.config.groups.get(remote[1], [remote[1]])]
+        return [(name, file) for name in self.host_names()]
+
+    def locate_one(self, file: str) -> tuple[str, str]:
+        places = self.locate(file)
+        if len(places) > 1:
+            raise Refusal(f"{file} would be on several hosts, and this command takes one. Write HOST:PATH.")
+        return places[0]
+
+    def reading(self, fields: Sequence[str], expect_reasoning: bool = False) -> Reading:
+        chosen = dict(self.config.fields)
+        for text in fields:
+            name, _, path = text.partition("=")
+            if name not in FIELDS or not path:
+                raise Refusal(f"--field {text} should be NAME=PATH, where NAME is one of {', '.join(FIELDS)}.")
+            chosen[name] = path
+        return Reading(tuple(sorted(chosen.items())), self.config.thinking_tags, expect_reasoning)
+
+    def api_key(self, host: str, variable: str | None) -> str | None:
+        variable = variable or self.settings_of(host).api_key_env
+        key = os.environ.get(variable, "").strip() if variable else None
+        # The name is not repeated: it may be the key itself, given by mistake.
+        if key is not None and not (key and key.isascii() and key.isprintable()):
+            raise Refusal("--api-key-env must name an environment variable on this machine that holds the key.")
+        return key
+
+    async def close(self) -> None:
+        for task in self._connecting.values():
+            task.cancel()
+        await asyncio.gather(*self._connecting.values(), return_exceptions=True)
+        await asyncio.gather(*(host.close() for host in self._opened.values()))
+
+
+def command(with_json: bool = True) -> Callable[[Callable[..., Coroutine[Any, Any, None]]], Command]:
+    """Adds the shared options to an async function, which gets an Invocation and sets its exit code."""
+
+    def decorate(work: Callable[..., Coroutine[Any, Any, None]]) -> Command:
+        @functools.wraps(work)
+        def run(**arguments: Any) -> int:
+            shared = ("as_json", "hosts", "ssh_config", "keys", "ssh", "via", "python", "readonly")
+            invocation = Invocation(
+                load_config(), **{name: arguments.pop(name) for name in shared if name in arguments}
+            )
+            if invocation.ssh_config not in (None, "none") and not os.path.exists(invocation.ssh_config or ""):
+                raise Refusal(f"The ssh config {invocation.ssh_config} does not exist.")
+
+            async def work_and_close() -> None:
+                try:
+                    await work(invocation, **arguments)
+                finally:
+                    await invocation.close()
+
+            asyncio.run(work_and_close())
+            return invocation.exit
+
+        json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+        decorated: Command = run
+        for option in reversed([*([json_option] if with_json else []), *_CONNECTION_OPTIONS]):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate

@@ -1,0 +1,257 @@
+"""andon pause, resume and stop"""
+
+import asyncio
+import contextlib
+import signal
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import click
+
+from remote_agent.protocol.codec import Message
+from remote_agent.protocol.control import Act, MakePlan, Plan, Report, Result
+from remote_agent.protocol.session import Refusal
+from tui import actions
+from tui.cli.invocation import Command, Invocation, Number, command
+from tui.cli.output import Exit, complain, say, say_json, table
+from tui.cli.ps import say_left_out
+from tui.history import History
+from tui.hosts import prompts
+from tui.hosts.host import Host
+
+_OPTIONS = (
+    click.argument("pattern", required=False),
+    click.option("--regex", is_flag=True, help="PATTERN is a regular expression, tried against the arguments too."),
+    click.option(
+        "--pid", type=click.IntRange(1, 2**31 - 1), metavar="N", help="Act on this process and its descendants."
+    ),
+    click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed without a terminal."),
+    click.option("-n", "--dry-run", is_flag=True, help="Show the plan and do nothing."),
+    click.option("--all", "every_job", is_flag=True, help="Act on every job that matches."),
+)
+_EXITS = {"unknown": Exit.UNKNOWN, "protected": Exit.REFUSED, "denied": Exit.PARTLY}
+
+
+def _selecting(function: Command) -> Command:
+    for option in reversed(_OPTIONS):
+        function = option(function)
+    return function
+
+
+@click.command(short_help="Freeze a job, and verify that it holds.")
+@_selecting
+@command()
+async def pause(run: Invocation, **options: Any) -> None:
+    """Freeze the job that runs PATTERN. It keeps its GPU memory; to give that back, stop it.
+
+    \b
+    Example:
+      andon pause run_inference -H gpu-box
+    """
+    await _signal(run, lambda plan: Act("pause", plan), **options)
+
+
+@click.command(short_help="Continue a paused job.")
+@_selecting
+@command()
+async def resume(run: Invocation, **options: Any) -> None:
+    """Continue the paused job that runs PATTERN, and verify that it runs.
+
+    \b
+    Example:
+      andon resume --pid 121338 -H gpu-box
+    """
+    await _signal(run, lambda plan: Act("resume", plan), **options)
+
+
+@click.command(short_help="Stop a job, and verify that all of it has exited.")
+@_selecting
+@click.option("--grace", type=Number(min=0), metavar="SECONDS", help="How long to wait before KILL.  [default: 30]")
+@click.option(
+    "--signal",
+    "first",
+    type=click.Choice(["TERM", "INT", "KILL"], case_sensitive=False),
+    default="TERM",
+    metavar="TERM|INT|KILL",
+    help="The first signal.",
+)
+@click.option("--with-wrapper", is_flag=True, help="First stop the script or loop that started the job.")
+@command()
+async def stop(run: Invocation, grace: float | None, first: str, with_wrapper: bool, **options: Any) -> None:
+    """Stop the job that runs PATTERN: TERM, CONT if it is paused, wait, KILL, verify.
+
+    The stop runs on the host, and finishes even if the link drops.
+
+    \b
+    Example:
+      andon stop run_inference -H gpu-box --grace 60
+    """
+    seconds = run.config.grace if grace is None else grace
+    await _signal(run, lambda plan: Act("stop", plan, first, seconds, with_wrapper), **options)
+
+
+async def _signal(
+    run: Invocation,
+    make_act: Callable[[Plan], Act],
+    pattern: str | None,
+    regex: bool,
+    pid: int | None,
+    yes: bool,
+    dry_run: bool,
+    every_job: bool,
+) -> None:
+    if (pattern is None) == (pid is None) or (regex and pid):
+        raise click.UsageError("Give either a PATTERN or --pid.")
+    if pid and len(run.host_names()) > 1:
+        raise Refusal("--pid takes exactly one host, since a PID means another process on each.")
+    plans = await run.on_each_host(lambda host: host.call(MakePlan(pattern, regex, pid), Plan))
+    acts = {name: make_act(plan) for name, plan in plans.items() if plan.jobs}
+    reports = _settled_by_plan(run, plans, pattern or f"PID {pid}")
+    if acts:
+        _show_plan(run, acts)
+    if acts and await _may_go_on(run, acts, yes, dry_run, every_job):
+        if dry_run:
+            reports |= {name: _planned(act) for name, act in acts.items()}
+        else:
+            reports |= await _perform(run, acts)
+    if run.as_json:
+        say_json(_as_json(run, plans, acts, reports))
+
+
+def _settled_by_plan(run: Invocation, plans: dict[str, Plan], wanted: str) -> dict[str, Report]:
+    """The outcomes of processes that were named exactly and will get no signal."""
+    reports = {}
+    for name, plan in plans.items():
+        for each in plan.excluded:
+            if each.outcome:
+                reports[name] = Report((Result(each.pid, 0, "", each.outcome, (), each.reason),))
+                run.raise_exit(_EXITS.get(each.outcome, Exit.DONE))
+            say_left_out(name, each)
+    if plans and not reports and not any(plan.jobs for plan in plans.values()):
+        complain(f"nothing matches {wanted}. andon ps lists the jobs.")
+        run.raise_exit(Exit.NO)
+    return reports
+
+
+def _show_plan(run: Invocation, acts: dict[str, Act]) -> None:
+    rows = []
+    for name, act in acts.items():
+        roles = {each.identity: "wrapper" for job in act.plan.jobs for each in job.wrappers}
+        roles |= {job.root.identity: "root" for job in act.plan.jobs}
+        rows += [
+            (name, each.pid, roles.get(each.identity, "member"), each.state, each.command) for each in act.processes
+        ]
+    table("HOST|>PID|ROLE|STATE|COMMAND", rows, aside=run.as_json)
+    first = max(acts.values(), key=lambda act: any(process.paused for process in act.processes))
+    say(f"Plan: {actions.describe_steps(first)}", aside=run.as_json)
+    if first.action == "pause":
+        say(f"{actions.PAUSE_MEANS} To end it instead, use andon stop.", aside=run.as_json)
+    for warning in _warnings(acts):
+        say(f"Warning: {warning}", colour="yellow", aside=run.as_json)
+
+
+def _warnings(acts: dict[str, Act]) -> list[str]:
+    return [f"{name}: {text}" if len(acts) > 1 else text for name, act in acts.items() for text in act.cautions]
+
+
+async def _may_go_on(run: Invocation, acts: dict[str, Act], yes: bool, dry_run: bool, every_job: bool) -> bool:
+    crowded = [name for name, act in acts.items() if len(act.plan.jobs) > 1]
+    if crowded and not every_job:
+        roots = ", ".join(str(job.root.pid) for job in acts[crowded[0]].plan.jobs[:8])
+        reason = f"several separate jobs match on {crowded[0]} ({roots}).\nChoose one with --pid, or give --all."
+    elif dry_run or (yes and not run.readonly):
+        return True
+    elif run.readonly:
+        reason = "--readonly was given, so no signal is sent."
+    elif not prompts.has_terminal():
+        reason = "there is no terminal to ask on, so nothing was done. Give --yes to go ahead."
+    else:
+        with _interruptible() as interrupted:
+            answer = asyncio.create_task(prompts.ask(f"{next(iter(acts.values())).action.title()}? [y/N] "))
+            await _either(answer, interrupted)
+        if answer.done() and answer.result().strip().lower() in ("y", "yes"):
+            return True
+        answer.cancel()
+        reason = "declined. Nothing was done."
+    complain(reason)
+    run.raise_exit(Exit.REFUSED)
+    return False
+
+
+def _planned(act: Act) -> Report:
+    return Report(tuple(Result(each.pid, each.start, each.title, "planned") for each in act.processes))
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[asyncio.Future[None]]:
+    loop = asyncio.get_running_loop()
+    interrupted: asyncio.Future[None] = loop.create_future()
+    loop.add_signal_handler(signal.SIGINT, lambda: None if interrupted.done() else interrupted.set_result(None))
+    try:
+        yield interrupted
+    finally:
+        loop.remove_signal_handler(signal.SIGINT)
+
+
+async def _either(*futures: asyncio.Future[Any]) -> None:
+    await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)
+
+
+async def _perform(run: Invocation, acts: dict[str, Act]) -> dict[str, Report]:
+    history = History()
+    performances = {name: actions.Performance(run.host(name), act, history) for name, act in acts.items()}
+    reports: dict[str, Report] = {}
+
+    def show(name: str, text: str | None, colour: str | None = None) -> None:
+        if text:
+            say(f"{name}: {text}" if len(acts) > 1 else text, colour=colour, aside=run.as_json)
+
+    async def perform(host: Host) -> None:
+        def show_event(event: Message) -> None:
+            show(host.name, actions.describe_event(event))
+
+        reports[host.name] = await performances[host.name].run(show_event)
+
+    with _interruptible() as interrupted:
+        work = asyncio.gather(*(run.attempt(name, perform) for name in acts))
+        await _either(work, interrupted)
+        work.cancel()
+        await asyncio.gather(work, return_exceptions=True)
+    for name, performance in performances.items():
+        if name not in reports and name not in run.errors and performance.was_sent:
+            reports[name] = performance.cut_short(f"Interrupted. This goes on: {actions.describe_steps(acts[name])}")
+    for name, report in reports.items():
+        for text in (*map(actions.describe_event, report.respawns), *report.notes):
+            show(name, text)
+        show(name, actions.verdict(acts[name], report), "green" if report.ok else "red")
+        is_unknown = any(result.outcome == "unknown" for result in report.results)
+        run.raise_exit(Exit.UNKNOWN if is_unknown else Exit.DONE if report.ok else Exit.PARTLY)
+    return reports
+
+
+def _as_json(run: Invocation, plans: dict[str, Plan], acts: dict[str, Act], reports: dict[str, Report]) -> Any:
+    return {
+        "ok": run.exit == Exit.DONE,
+        "processes": [
+            {"host": name, "pid": each.pid, "outcome": each.outcome, "signals": each.signals}
+            | {"title": each.title, "detail": each.detail}
+            for name, report in reports.items()
+            for each in report.results
+        ],
+        "respawned": [
+            {"host": name, "pid": each.pid, "supervisor": each.supervisor}
+            for name, report in reports.items()
+            for each in report.respawns
+        ],
+        "warnings": [
+            *_warnings(acts),
+            *(actions.describe_event(each) for report in reports.values() for each in report.respawns),
+        ],
+        "notes": [note for report in reports.values() for note in report.notes],
+        "jobs": [
+            {"host": name, "pid": job.root.pid, "cmdline": job.root.command}
+            for name, plan in plans.items()
+            for job in plan.jobs
+        ],
+        "errors": run.errors,
+    }

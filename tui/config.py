@@ -1,0 +1,121 @@
+"""config.toml. A mistake in it is named: the file, the key, and what was expected."""
+
+import difflib
+import math
+import tomllib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from remote_agent.protocol.samples import FIELDS
+from remote_agent.protocol.session import Refusal
+
+Rule = tuple[str, Callable[[Any], bool]]
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) and bool(value)
+
+
+def _is_texts(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(map(_is_text, value))
+
+
+_TEXT: Rule = ("a string", _is_text)
+_TABLE: Rule = ("a table", lambda value: isinstance(value, dict))
+_TOP: dict[str, Rule] = {
+    "version": ("1", lambda value: value == 1 and value is not True),
+    "grace": ("a number of seconds", lambda value: type(value) in (int, float) and 0 <= value < math.inf),
+    "theme": _TEXT,
+    "thinking_tags": (
+        'a list of pairs, such as [["<plan>", "</plan>"]]',
+        lambda value: isinstance(value, list) and all(_is_texts(pair) and len(pair) == 2 for pair in value),
+    ),
+    "fields": _TABLE,
+    "hosts": _TABLE,
+    "groups": _TABLE,
+}
+_HOST: dict[str, Rule] = {
+    "address": _TEXT,
+    "via": _TEXT,
+    "python": _TEXT,
+    "ssh": ('"auto", "builtin" or "system"', lambda value: value in ("auto", "builtin", "system")),
+    "samples": _TEXT,
+    "total": ("a whole number above 0", lambda value: type(value) is int and value > 0),
+    "server": _TEXT,
+    "api_key_env": _TEXT,
+}
+
+
+@dataclass(frozen=True)
+class HostConfig:
+    address: str | None = None
+    via: str | None = None
+    python: str | None = None
+    ssh: str | None = None
+    samples: str | None = None
+    total: int | None = None
+    server: str | None = None
+    api_key_env: str | None = None
+
+
+@dataclass(frozen=True)
+class Config:
+    grace: float = 30.0
+    theme: str | None = None
+    thinking_tags: tuple[tuple[str, str], ...] = ()
+    fields: dict[str, str] = field(default_factory=dict)
+    hosts: dict[str, HostConfig] = field(default_factory=dict)
+    groups: dict[str, list[str]] = field(default_factory=dict)
+
+
+def config_path() -> Path:
+    return platformdirs.user_config_path("andon") / "config.toml"
+
+
+def state_folder() -> Path:
+    return platformdirs.user_state_path("andon")
+
+
+def load_config() -> Config:
+    path = config_path()
+    try:
+        top = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (FileNotFoundError, NotADirectoryError):
+        return Config()
+    except OSError as error:
+        raise Refusal(f"{path} cannot be read: {error.strerror}.") from None
+    except ValueError as error:
+        raise Refusal(f"{path} is not valid TOML: {error}.") from None
+    _check(path, "", top, _TOP)
+    hosts, groups = top.get("hosts", {}), top.get("groups", {})
+    _check(path, "fields.", top.get("fields", {}), dict.fromkeys(FIELDS, _TEXT))
+    _check(path, "groups.", groups, dict.fromkeys(groups, ("a list of host names", _is_texts)))
+    _check(path, "hosts.", hosts, dict.fromkeys(hosts, _TABLE))
+    for name, table in hosts.items():
+        _check(path, f"hosts.{name}.", table, _HOST)
+    return Config(
+        grace=float(top.get("grace", Config.grace)),
+        theme=top.get("theme"),
+        thinking_tags=tuple((opening, closing) for opening, closing in top.get("thinking_tags", ())),
+        fields=top.get("fields", {}),
+        hosts={name: HostConfig(**table) for name, table in hosts.items()},
+        groups=groups,
+    )
+
+
+def _check(path: Path, prefix: str, table: dict[str, Any], rules: dict[str, Rule]) -> None:
+    for key, value in table.items():
+        if key not in rules:
+            raise Refusal(f"{path}: {prefix}{key} is not a setting. {_suggest(key, rules)}")
+        expected, test = rules[key]
+        if not test(value):
+            raise Refusal(f"{path}: {prefix}{key} should be {expected}, not {value!r}.")
+
+
+def _suggest(key: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(key, known, n=1)
+    return f"Did you mean {close[0]}?" if close else f"Expected one of: {', '.join(known)}."

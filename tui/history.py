@@ -1,0 +1,135 @@
+"""The action log: append-only JSONL, one line for the intent and one for each signal and outcome."""
+
+import fcntl
+import getpass
+import json
+import os
+import shlex
+import time
+import uuid
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from remote_agent.protocol.control import Act, Report, Result, Signalled
+from tui.config import state_folder
+
+VERSION = 1
+
+
+@dataclass
+class Fate:
+    pid: int
+    title: str
+    signals: list[str] = field(default_factory=list)
+    outcome: str = "unknown"
+    detail: str = ""
+
+    def __str__(self) -> str:
+        story = f"{' '.join(self.signals) or 'no signal seen'} → {self.outcome}"
+        return f"{self.pid} {self.title}: {story}" + (f" ({self.detail})" if self.detail else "")
+
+
+@dataclass
+class Action:
+    id: str
+    at: float
+    user: str
+    host: str
+    action: str
+    jobs: list[dict[str, Any]]  # the pid, title, command and cwd of each root
+    processes: dict[tuple[int, int], Fate]
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def outcome(self) -> str:
+        return ", ".join(dict.fromkeys(fate.outcome for fate in self.processes.values()))
+
+    @property
+    def signals(self) -> str:
+        return " ".join(dict.fromkeys(name for fate in self.processes.values() for name in fate.signals))
+
+
+class History:
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = path or state_folder() / "actions.jsonl"
+
+    def intend(self, host: str, act: Act) -> str:
+        """Written to disk before the first signal, so that a crash leaves "unknown" rather than nothing."""
+        action_id = uuid.uuid4().hex[:12]
+        facts = {
+            "user": _user(),
+            "host": host,
+            "boot": act.plan.boot,
+            "action": "kill" if act.action == "stop" and act.signal == "KILL" else act.action,
+            "jobs": [
+                {"pid": job.root.pid, "title": job.root.title, "command": job.root.command, "cwd": job.cwd}
+                for job in act.plan.jobs
+            ],
+            "processes": [{"pid": each.pid, "start": each.start, "title": each.title} for each in act.processes],
+        }
+        self._append(action_id, "intent", facts, durable=True)
+        return action_id
+
+    def note(self, action_id: str, event: Signalled | Result | Report) -> None:
+        if isinstance(event, Report):
+            respawns = [f"{each.supervisor} started it again as {each.pid}." for each in event.respawns]
+            self._append(action_id, "end", {"notes": [*respawns, *event.notes]})
+        else:
+            self._append(action_id, "signal" if isinstance(event, Signalled) else "outcome", vars(event))
+
+    def _append(self, action_id: str, kind: str, facts: dict[str, Any], durable: bool = False) -> None:
+        line = json.dumps({"v": VERSION, "kind": kind, "id": action_id, "at": round(time.time(), 3), **facts})
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "ab") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            size = os.fstat(file.fileno()).st_size
+            is_torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
+            file.write((b"\n" if is_torn else b"") + line.encode() + b"\n")
+            file.flush()
+            if durable:
+                os.fsync(file.fileno())
+
+    def read(self) -> list[Action]:
+        """Oldest first."""
+        try:
+            return fold(self.path.read_bytes().split(b"\n"))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+
+def fold(lines: list[bytes]) -> list[Action]:
+    actions: dict[str, Action] = {}
+    for line in lines:
+        try:
+            _apply(json.loads(line), actions)
+        except (ValueError, KeyError, TypeError, RecursionError):
+            continue  # a torn line loses only itself
+    return list(actions.values())
+
+
+def _apply(entry: dict[str, Any], actions: dict[str, Action]) -> None:
+    if entry["kind"] == "intent":
+        fates = {(each["pid"], each["start"]): Fate(each["pid"], each["title"]) for each in entry["processes"]}
+        keys = ("id", "at", "user", "host", "action", "jobs")
+        actions[entry["id"]] = Action(**{key: entry[key] for key in keys}, processes=fates)
+    elif entry["kind"] == "end":
+        actions[entry["id"]].notes += entry["notes"]
+    elif entry["kind"] in ("signal", "outcome"):
+        fates = actions[entry["id"]].processes
+        fate = fates.setdefault((entry["pid"], entry["start"]), Fate(entry["pid"], entry["title"]))
+        if entry["kind"] == "signal":
+            fate.signals.append(entry["signal"])
+        else:
+            fate.outcome, fate.detail = entry["outcome"], entry["detail"]
+
+
+def restart_command(job: dict[str, Any]) -> str:
+    return f"cd {shlex.quote(job['cwd'])} && {job['command']}" if job["cwd"] else str(job["command"])
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return str(os.getuid())

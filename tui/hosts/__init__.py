@@ -1,0 +1,1 @@
+"""Reaching a host: transports, booting the agent, and the typed client."""

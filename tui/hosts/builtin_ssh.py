@@ -1,0 +1,214 @@
+"""SSH by asyncssh, given settings that are already resolved."""
+
+import asyncio
+import contextlib
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+with warnings.catch_warnings():  # cryptography warns of old ciphers as asyncssh imports them
+    warnings.simplefilter("ignore")
+    import asyncssh
+
+from tui.hosts import prompts
+from tui.hosts.address import Address, Destination, Unreachable
+from tui.hosts.host_keys import KnownKeys
+from tui.hosts.pipes import Pipe
+from tui.hosts.ssh_config import SshConfig, resolve
+from widgets.sanitise import one_line, sanitise
+
+_CONNECT = 15.0
+_WITH_PROMPTS = 300.0
+
+
+class TryOpenSsh(Unreachable):
+    """A failure that OpenSSH might not have had."""
+
+
+class _Login(asyncssh.SSHClient):
+    """Answers the server's questions. What is offered after the agent's keys is tried only if those fail."""
+
+    def __init__(self, config: SshConfig, locked: list[str], may_ask: bool, secrets: dict[str, Any]) -> None:
+        self.offered_key: asyncssh.SSHKey | None = None
+        self.has_asked = False
+        self.clock: asyncio.Timeout | None = None
+        self._config = config
+        self._locked = list(locked)
+        self._may_ask = may_ask
+        self._secrets = secrets  # kept in memory, so that a reconnect need not ask again
+        self._remembered = dict(secrets)
+        self._tries = int(config.get("numberofpasswordprompts", "3"))
+
+    def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
+        self.offered_key = key
+        return False
+
+    async def public_key_auth_requested(self) -> Any:
+        while self._locked:
+            path = self._locked.pop(0)
+            for _ in range(3):
+                passphrase = await self._secret(f"Passphrase for {path}: ")
+                if not passphrase:
+                    break
+                with contextlib.suppress(ValueError, OSError):
+                    return asyncssh.load_keypairs(path, passphrase)
+        return None
+
+    async def password_auth_requested(self) -> str | None:
+        self._tries -= 1
+        return await self._secret(f"Password for {self._who()}: ") if self._tries >= 0 else None
+
+    def kbdint_auth_requested(self) -> str | None:
+        return "" if (self._may_ask or self._remembered) and self._tries > 0 else None
+
+    async def kbdint_challenge_received(
+        self, name: str, instructions: str, lang: str, questions: Sequence[tuple[str, bool]]
+    ) -> list[str] | None:
+        self._tries -= any("password" in question.lower() for question, _ in questions)
+        lead = f"{sanitise(instructions)}\n" if instructions else ""
+        answers = [await self._secret(f"{lead}({self._who()}) {one_line(text)}", not echo) for text, echo in questions]
+        return None if None in answers else [answer or "" for answer in answers]
+
+    def _who(self) -> str:
+        return f"{self._config.get('user')}@{self._config.alias}"
+
+    async def _secret(self, question: str, hidden: bool = True) -> str | None:
+        if question in self._remembered:
+            return str(self._remembered.pop(question))
+        if not (self._may_ask and prompts.has_terminal()):
+            return None
+        self.has_asked = True
+        if self.clock:
+            self.clock.reschedule(asyncio.get_running_loop().time() + _WITH_PROMPTS)
+        answer = await prompts.ask(question, hidden)
+        if "pass" in question.lower() and "code" not in question.lower() and "time" not in question.lower():
+            self._secrets[question] = answer
+        return answer
+
+
+async def open_pipe(
+    address: Address, config: SshConfig, command: str, may_ask: bool, secrets: dict[str, Any], has_fallback: bool
+) -> Pipe:
+    connections: list[asyncssh.SSHClientConnection] = []
+
+    async def close() -> None:
+        for connection in reversed(connections):
+            connection.close()
+            # Closing can hang on a dead link.
+            await asyncio.wait([asyncio.ensure_future(connection.wait_closed())], timeout=0.3)
+            connection.abort()
+
+    try:
+        await _connect(address, config, may_ask, secrets, has_fallback, connections)
+        async with asyncio.timeout(_CONNECT):
+            process = await connections[-1].create_process(command, encoding=None, request_pty=False)
+    except BaseException as error:
+        await close()
+        if isinstance(error, asyncssh.Error | OSError):
+            raise Unreachable(f"the host would not start a session: {error or 'it did not answer'}.") from None
+        raise
+    return Pipe("built-in SSH", process.stdin, process.stdout, process.stderr, close)
+
+
+async def _connect(
+    address: Address,
+    config: SshConfig,
+    may_ask: bool,
+    secrets: dict[str, Any],
+    has_fallback: bool,
+    connections: list[asyncssh.SSHClientConnection],
+) -> None:
+    """Adds the connection to ``connections``, after those to any jump hosts."""
+    route: dict[str, Any] = {}
+    for position, hop in enumerate(filter(None, config.get("proxyjump").split(","))):
+        if len(connections) > 8 or hop == config.alias:
+            raise Unreachable("ProxyJump goes round in a circle. Check the ssh config.")
+        jump = await resolve(address, Destination.parse(hop))
+        if position:
+            jump.values.pop("proxyjump", None)
+        await _connect(address, jump, may_ask, secrets, False, connections)
+    if connections:
+        route["tunnel"] = connections[-1]
+    elif config.get("proxycommand"):
+        route["proxy_command"] = ["sh", "-c", f"exec {config.expand(config.get('proxycommand'))} 2>/dev/null"]
+    known = KnownKeys(config)
+    if has_fallback and (not known.trusted or known.authorities or known.revoked or known.has_unreadable_lines):
+        raise TryOpenSsh("known_hosts does not plainly list the host")
+    may_ask = may_ask and not config.is_on("batchmode", False)
+    credentials, locked = await _credentials(config)
+    while True:
+        login = _Login(config, locked, may_ask, secrets)
+        try:
+            async with asyncio.timeout(float(config.get("connecttimeout", "0")) or _CONNECT) as login.clock:
+                connections.append(await _dial(config, known, login, **credentials, **route))
+            return
+        except asyncssh.HostKeyNotVerifiable as error:
+            if has_fallback or login.offered_key is None or login.offered_key in known.trusted:
+                raise TryOpenSsh(f"the host key was refused: {error.reason}.") from None
+            await known.admit(login.offered_key, may_ask and prompts.has_terminal())
+        except asyncssh.PermissionDenied:
+            hint = (
+                "Check the user and key (-i)" if may_ask else "Check the user and key (-i); a password needs a terminal"
+            )
+            kind = Unreachable if login.has_asked else TryOpenSsh
+            raise kind(f"permission denied: the login as {config.get('user')} failed. {hint}.") from None
+        except (asyncssh.Error, ConnectionResetError, ValueError) as error:
+            raise TryOpenSsh(f"SSH failed: {error}. Try --ssh system.") from None
+        except OSError as error:
+            cause = "timed out" if isinstance(error, TimeoutError) else _cause(error)
+            raise Unreachable(f"cannot reach {config.get('hostname')} port {config.port}: {cause}.") from None
+
+
+def _cause(error: OSError) -> str:
+    return (os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror or str(error)).lower()  # type: ignore[arg-type]
+
+
+async def _dial(config: SshConfig, known: KnownKeys, login: _Login, **options: Any) -> asyncssh.SSHClientConnection:
+    return await asyncssh.connect(
+        config.get("hostname"),
+        config.port,
+        username=config.get("user"),
+        config=None,
+        client_factory=lambda: login,
+        known_hosts=(known.trusted, known.authorities, known.revoked),
+        x509_trusted_certs=None,
+        gss_host=None,
+        agent_forwarding=False,
+        password_auth=config.is_on("passwordauthentication", True),
+        kbdint_auth=config.is_on("kbdinteractiveauthentication", True),
+        preferred_auth=("publickey", "keyboard-interactive", "password"),
+        login_timeout=0,
+        **options,
+    )
+
+
+async def _credentials(config: SshConfig) -> tuple[dict[str, Any], list[str]]:
+    """The keys that can be offered at once, and the files that need a passphrase."""
+    ready: list[asyncssh.SSHKeyPair] = []
+    locked: list[str] = []
+    named: set[bytes] = set()
+    for path in filter(os.path.isfile, config.files("identityfile")):
+        named.update(_public_halves(path))
+        try:
+            ready += asyncssh.load_keypairs(path, certlist=config.files("certificatefile"))
+        except (ValueError, OSError) as error:
+            locked += [path] if "assphrase" in str(error) else []
+    socket = config.values.get("identityagent", ["SSH_AUTH_SOCK"])[0].lstrip("$")
+    socket = "" if socket == "none" else os.environ.get(socket, os.path.expanduser(socket))
+    held: list[asyncssh.SSHKeyPair] = []
+    with contextlib.suppress(OSError, ValueError):
+        if os.path.exists(socket):
+            held = list(await asyncio.wait_for(asyncssh.SSHAgentClient(socket).get_keys(), 5))
+    # As OpenSSH does: the agent's keys that the config names, then its others, then the files.
+    held.sort(key=lambda pair: pair.public_data not in named)
+    if config.is_on("identitiesonly", False):
+        held = [pair for pair in held if pair.public_data in named]
+    # An empty list would make asyncssh look in ~/.ssh for itself.
+    return {"client_keys": [*held, *ready] or None, "agent_path": None}, locked
+
+
+def _public_halves(path: str) -> Iterator[bytes]:
+    for name in (f"{path}.pub", path):
+        with contextlib.suppress(ValueError, OSError):
+            yield asyncssh.read_public_key(name).public_data

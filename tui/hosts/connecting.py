@@ -1,0 +1,106 @@
+"""Choosing a route to a host, and starting the agent at the end of it."""
+
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from remote_agent.protocol.session import Settings
+from tui.hosts import bundle, prompts
+from tui.hosts.address import Address, Destination, Unreachable
+from tui.hosts.link import Link
+from tui.hosts.pipes import Pipe, run_command
+from tui.hosts.ssh_config import has_openssh, resolve, ssh_arguments
+
+BOOT_DEADLINE = 20.0
+_WITH_PROMPTS = 300.0
+_SSH_OPTIONS = (
+    "RemoteCommand=none ClearAllForwardings=yes PermitLocalCommand=no ServerAliveInterval=5 ServerAliveCountMax=3"
+)
+_WANTS_A_PERSON = re.compile(r"Permission denied|Host key verification failed|authentication failures|closed by")
+
+
+class NeedsLogin(Unreachable):
+    """Trying again will not help until someone is at the terminal, or mends the keys."""
+
+
+class Connector:
+    """Remembers what worked, for reconnecting."""
+
+    def __init__(self, address: Address, settings: Settings, nvml: Path | None = None) -> None:
+        self._address = address
+        self._settings = settings
+        self._nvml = nvml
+        self._secrets: dict[str, Any] = {}
+        self._use_openssh = address.ssh == "system"
+
+    async def connect(self, may_ask: bool) -> Link:
+        address = self._address
+        command = [*address.via_words, *bundle.boot_command(address.python)]
+        if address.destination is None:
+            is_plain = not (address.via or address.python)
+            route = f"--via {address.via}" if address.via else "this machine"
+            argv = bundle.local_command() if is_plain else command
+            pipe = await run_command(route, argv, is_agent=True, environment=dict(address.environment))
+            return await self._boot(pipe, is_linux=not is_plain or sys.platform == "linux")
+        remote = f"exec {shlex.join(command)}"
+        if not self._use_openssh:
+            pipe_or_none = await self._builtin(address.destination, remote, may_ask)
+            if pipe_or_none:
+                return await self._boot(pipe_or_none)
+        link = await self._openssh(address.destination, remote, may_ask)
+        self._use_openssh = True
+        return link
+
+    async def _builtin(self, destination: Destination, remote: str, may_ask: bool) -> Pipe | None:
+        """None where OpenSSH should take over."""
+        config = await resolve(self._address, destination)
+        has_fallback = self._address.ssh == "auto" and has_openssh()
+        if has_fallback and config.beyond_builtin:
+            return None
+        from tui.hosts import builtin_ssh
+
+        try:
+            return await builtin_ssh.open_pipe(self._address, config, remote, may_ask, self._secrets, has_fallback)
+        except builtin_ssh.TryOpenSsh as error:
+            if has_fallback:
+                return None
+            raise (NeedsLogin if "denied" in str(error) else Unreachable)(str(error)) from None
+
+    async def _openssh(self, destination: Destination, remote: str, may_ask: bool) -> Link:
+        options = [word for option in _SSH_OPTIONS.split() for word in ("-o", option)]
+        ssh = ["ssh", "-T", "-a", "-x", *options]
+        rest = [*ssh_arguments(self._address, destination), remote]
+        # First without prompts, so that many hosts can connect at once. Those that need one then take turns.
+        batch = [] if os.environ.get("SSH_ASKPASS_REQUIRE") == "force" else ["-o", "BatchMode=yes"]
+        pipe = await run_command("system ssh", [*ssh, *batch, *rest])
+        try:
+            return await self._boot(pipe)
+        except Unreachable as error:
+            said = await pipe.complaints()
+            if "IDENTIFICATION HAS CHANGED" in said:
+                raise NeedsLogin(
+                    "the host key has CHANGED, so someone may be intercepting the connection.\n"
+                    f"Run ssh {destination.host} for the fingerprint, and for how to remove the old key."
+                ) from None
+            if not _WANTS_A_PERSON.search(said):
+                raise
+            if not (may_ask and prompts.has_terminal()):
+                if "closed by" in said and "denied" not in said and "Host key" not in said:
+                    raise
+                raise NeedsLogin(f"{error}\nTry ssh {destination.host} in a terminal, where it can ask.") from None
+        async with prompts.terminal():
+            return await self._boot(
+                await run_command("system ssh", ssh + rest, on_terminal=True), deadline=_WITH_PROMPTS
+            )
+
+    async def _boot(self, pipe: Pipe, is_linux: bool = True, deadline: float = BOOT_DEADLINE) -> Link:
+        link = Link(pipe)
+        try:
+            await link.start(bundle.preamble(self._settings, is_linux, self._nvml), deadline)
+        except BaseException:
+            await link.close()
+            raise
+        return link

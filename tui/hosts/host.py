@@ -1,0 +1,74 @@
+"""The typed client of one host. The console and the commands both go through it."""
+
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+from typing import Self, TypeVar
+
+from remote_agent.protocol.codec import Message
+from remote_agent.protocol.session import Hello, Settings
+from tui.hosts import prompts
+from tui.hosts.address import Address, Unreachable
+from tui.hosts.connecting import Connector
+from tui.hosts.link import Exchange, Link, LinkLost
+
+Reply = TypeVar("Reply", bound=Message)
+
+
+class Host:
+    def __init__(self, address: Address, settings: Settings | None = None, nvml: Path | None = None) -> None:
+        self.address = address
+        self.name = address.name
+        self.settings = settings or Settings()
+        self._connector = Connector(address, self.settings, nvml)
+        self._link: Link | None = None
+
+    @property
+    def is_connected(self) -> bool:
+        return self._link is not None and not self._link.lost.done()
+
+    @property
+    def link(self) -> Link:
+        """The latest link, which may have been lost."""
+        if self._link is None:
+            raise LinkLost("not connected")
+        return self._link
+
+    @property
+    def hello(self) -> Hello:
+        return self.link.hello
+
+    async def connect(self, may_ask: bool = False) -> None:
+        await self.close()
+        self._link = await self._connector.connect(may_ask)
+
+    async def close(self) -> None:
+        if self._link:
+            await self._link.close()
+
+    async def __aenter__(self) -> Self:
+        await self.connect(prompts.has_terminal())
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    def open(self, request: Message, paced: bool = False) -> Exchange:
+        return self.link.open(request, paced)
+
+    async def call(
+        self, request: Message, kind: type[Reply], meanwhile: Callable[[Message], None] | None = None
+    ) -> Reply:
+        """The first reply of that kind. Those before it go to ``meanwhile``."""
+        with self.open(request) as exchange:
+            async for reply in exchange:
+                if isinstance(reply, kind):
+                    return reply
+                if meanwhile:
+                    meanwhile(reply)
+        raise Unreachable(f"the agent gave no answer to {type(request).__name__}.")
+
+    async def stream(self, request: Message, kind: type[Reply], paced: bool = False) -> AsyncIterator[Reply]:
+        with self.open(request, paced) as exchange:
+            async for reply in exchange:
+                if isinstance(reply, kind):
+                    yield reply

@@ -1,0 +1,165 @@
+"""Calls and heartbeats over one pipe to one agent."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import AsyncIterator
+from typing import Self
+
+from remote_agent import boot
+from remote_agent.protocol import frames
+from remote_agent.protocol.codec import Message, decode, encode
+from remote_agent.protocol.session import Cancel, Credit, Done, Failure, Hello, Ping, Refusal, Taken
+from tui.hosts.address import Unreachable
+from tui.hosts.pipes import Pipe
+
+_BEAT = 1.5
+_MISSED_BEATS = 5
+
+
+class LinkLost(Unreachable):
+    pass
+
+
+class Exchange:
+    """One request and its replies. Leaving the ``with`` block cancels it."""
+
+    def __init__(self, link: "Link", number: int, paced: bool) -> None:
+        self.replies: asyncio.Queue[Message | LinkLost | None] = asyncio.Queue()
+        self._link = link
+        self._number = number
+        self._paced = paced
+
+    def tell(self, message: Message) -> None:
+        self._link.send(self._number, message)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._link.exchanges.pop(self._number, None):
+            self.tell(Cancel())
+
+    async def __aiter__(self) -> AsyncIterator[Message]:
+        while (reply := await self.replies.get()) is not None:
+            if isinstance(reply, LinkLost):
+                raise reply
+            if isinstance(reply, Failure):
+                raise (Refusal if reply.refused else Unreachable)(reply.text)
+            if not isinstance(reply, Done):
+                yield reply
+            if self._paced:
+                self.tell(Taken())
+
+
+class Link:
+    hello: Hello
+
+    def __init__(self, pipe: Pipe) -> None:
+        self.pipe = pipe
+        self.latency: float | None = None
+        self.received = 0  # bytes
+        self.exchanges: dict[int, Exchange] = {}
+        self.lost: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self._numbers = itertools.count(1)
+        self._packer = frames.Packer()
+        self._greeted = asyncio.Event()
+        self._uncredited = 0
+        self._noise = b""
+        self._tasks: list[asyncio.Task[None]] = []
+
+    async def start(self, preamble: bytes, deadline: float) -> None:
+        """Raises Unreachable, with what the host said, unless the agent greets in time."""
+        try:
+            async with asyncio.timeout(deadline):
+                # Nothing is sent before READY, because a login script may read stdin.
+                while boot.READY not in self._noise:
+                    data = await self.pipe.read()
+                    if not data:
+                        raise Unreachable(await self._said("the connection closed before the agent started"))
+                    self._noise = self._noise[-2048:] + data
+                self._noise = b""
+                self.pipe.write(preamble)
+                self._tasks.append(asyncio.create_task(self._receive()))
+                await self._greeted.wait()
+        except TimeoutError:
+            reason = f"no answer within {deadline:.0f} s. A login script may be waiting, or starting another shell"
+            raise Unreachable(await self._said(reason, always=True)) from None
+        if self.lost.done():
+            raise Unreachable(await self._said("the agent ended as it started"))
+        self.pipe.has_booted = True
+        self._tasks.append(asyncio.create_task(self._beat()))
+
+    async def _said(self, reason: str, always: bool = False) -> str:
+        lines = f"{self._noise.decode('utf-8', 'replace')}\n{await self.pipe.complaints()}".splitlines()
+        said = " / ".join([line.strip() for line in lines if line.strip(" @\t")][-3:])[-400:]
+        if not said:
+            return f"{reason}."
+        return f"{reason}.\nThe host said: {said}" if always else said
+
+    def open(self, request: Message, paced: bool = False) -> Exchange:
+        if self.lost.done():
+            raise LinkLost(self.lost.result())
+        number = next(self._numbers)
+        exchange = self.exchanges[number] = Exchange(self, number, paced)
+        self.send(number, request)
+        return exchange
+
+    def send(self, number: int, message: Message) -> None:
+        if not self.lost.done():
+            self.pipe.write(b"".join(map(self._packer.pack, frames.cut(number, encode(message)))))
+
+    async def close(self) -> None:
+        self._lose("the link was closed")
+        for task in self._tasks:
+            task.cancel()
+        await self.pipe.close()
+
+    async def _receive(self) -> None:
+        unpacker, joiner = frames.Unpacker(), frames.Joiner()
+        try:
+            while data := await self.pipe.read():
+                self.received += len(data)
+                for frame in unpacker.feed(data):
+                    self._credit(frame)
+                    if (encoded := joiner.add(frame)) is not None:
+                        self._deliver(frame, decode(encoded))
+            self._lose("the connection closed")
+        except frames.ProtocolError as error:
+            self._lose(f"the link was reset: {error}")
+
+    def _credit(self, frame: frames.Frame) -> None:
+        self._uncredited += len(frame.payload) if frame.flags & frames.BULK else 0
+        if self._uncredited >= frames.MAX_FRAME:
+            self.send(0, Credit(self._uncredited))
+            self._uncredited = 0
+
+    def _deliver(self, frame: frames.Frame, message: Message) -> None:
+        if isinstance(message, Hello):
+            self.hello = message
+            self._greeted.set()
+        elif isinstance(message, Ping):
+            self.latency = time.monotonic() - message.sent
+        elif exchange := self.exchanges.get(frame.call):
+            exchange.replies.put_nowait(message)
+            if frame.flags & frames.LAST:
+                del self.exchanges[frame.call]
+                exchange.replies.put_nowait(None)
+
+    async def _beat(self) -> None:
+        # Beats are counted rather than timed, so that a suspended console does not take its own silence for the host's.
+        missed = 0
+        while missed < _MISSED_BEATS:
+            heard = self.received
+            self.send(0, Ping(time.monotonic()))
+            await asyncio.sleep(_BEAT)
+            missed = missed + 1 if self.received == heard else 0
+        self._lose(f"no answer for {_BEAT * _MISSED_BEATS:.0f} s")
+
+    def _lose(self, reason: str) -> None:
+        if not self.lost.done():
+            self.lost.set_result(reason)
+            self._greeted.set()
+            for exchange in self.exchanges.values():
+                exchange.replies.put_nowait(LinkLost(reason))
+            self.exchanges.clear()
