@@ -1,0 +1,46 @@
+"""Setting up the demo: its stage, and a host that can see and signal nothing else."""
+
+import asyncio
+import contextlib
+import os
+import sys
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from remote_agent.protocol.session import Refusal, Settings
+from tui.history import History
+from tui.hosts.address import Address
+from tui.hosts.host import Host
+from tui.live.host_state import HostState, Options
+from tui.live.memory import Memory
+
+HINT = "Simulated run. Try: ! why it is bad · r probe · d diff · p pause · x stop"
+
+
+@contextlib.asynccontextmanager
+async def replay(readonly: bool = False) -> AsyncIterator[tuple[HostState, History]]:
+    """Even its history and its memory are in the stage's folder, and go with it."""
+    pipe = asyncio.subprocess.PIPE
+    stage = await asyncio.create_subprocess_exec(
+        sys.executable, "-P", "-m", "tui.demo.stage", stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+    )
+    assert stage.stdin and stage.stdout and stage.stderr
+    try:
+        folder = os.fsdecode(await stage.stdout.readline()).strip()
+        if not folder:
+            raise Refusal(
+                f"The demo could not start: {os.fsdecode(await stage.stderr.read()).strip().splitlines()[-1]}"
+            )
+        # The simulated GPUs find the stage by this, and a guard keeps its record there.
+        address = Address("demo", environment=(("ANDON_DEMO", folder), ("XDG_STATE_HOME", folder)))
+        host = Host(address, Settings(readonly, scope=stage.pid), Path(__file__).with_name("simulated_nvml.py"))
+        try:
+            yield (
+                HostState(host, Options(), Memory(Path(folder, "console.json"))),
+                History(Path(folder, "actions.jsonl")),
+            )
+        finally:
+            await host.close()
+    finally:
+        stage.stdin.close()
+        await stage.wait()

@@ -1,0 +1,1 @@
+"""Screens and dialogs: they bind keys, call a host and feed widgets."""

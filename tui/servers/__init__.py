@@ -1,0 +1,1 @@
+"""Inference servers: finding them, their health and metrics, and the probe."""

@@ -1,0 +1,130 @@
+"""The base of andon's widgets: it draws lines of spans, and repaints only those that changed."""
+
+from collections.abc import Sequence
+
+from rich.segment import Segment
+from rich.style import Style
+from textual.content import Content
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from widgets.sanitise import one_line
+from widgets.spans import Line, Span, fit
+from widgets.wrapping import wrap
+
+_TONES = "dim faint strong accent good warn bad cursor resting evidence found added removed"
+
+
+class Canvas(Widget):
+    ALLOW_SELECT = False
+    ALLOW_MAXIMIZE = True
+    COMPONENT_CLASSES = {f"tone--{tone}" for tone in _TONES.split()}
+    # No tone differs by colour alone where it carries meaning: there is also a glyph, a word or a text style.
+    DEFAULT_CSS = """
+    Canvas {
+        & > .tone--dim { color: $foreground 62%; }
+        & > .tone--faint { color: $foreground 25%; }
+        & > .tone--strong { text-style: bold; }
+        & > .tone--accent { color: $text-primary; }
+        & > .tone--good { color: $text-success; }
+        & > .tone--warn { color: $text-warning; }
+        & > .tone--bad { color: $text-error; }
+        & > .tone--cursor { background: $primary 35%; text-style: bold; }
+        & > .tone--resting { background: $foreground 9%; }
+        & > .tone--evidence { color: $text-error; text-style: bold reverse; }
+        & > .tone--found { color: $text-warning; text-style: reverse; }
+        & > .tone--added { color: $text-success; background: $success 18%; text-style: underline; }
+        & > .tone--removed { color: $text-error; background: $error 18%; text-style: strike; }
+    }
+    Canvas.pane {
+        border: round $foreground 25%;
+        border-title-color: $foreground;
+        border-subtitle-color: $foreground 62%;
+        &:focus { border: round $primary; border-title-style: bold; }
+    }
+    """
+
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self._lines: Sequence[Line] = ()
+        self._drawn_for: tuple[int, int] | None = None
+        self._tone_styles: dict[str, Style] = {}
+        self._titles = ("", "")
+
+    def draw(self, width: int, height: int) -> Sequence[Line]:
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        if not self.is_mounted or self._drawn_for is None:
+            return
+        width, height = self._drawn_for
+        before, self._lines = self._lines, self.draw(width, height)
+        for y in range(min(height, max(len(before), len(self._lines)))):
+            if before[y : y + 1] != self._lines[y : y + 1]:
+                self.refresh(Region(0, y, width, 1))
+
+    def set_titles(self, title: str, subtitle: str = "") -> None:
+        if (title, subtitle) != self._titles:
+            self._titles = (title, subtitle)
+            # A plain string here would be parsed as markup.
+            self.border_title = Content(one_line(title))
+            self.border_subtitle = Content(one_line(subtitle)) if subtitle else None
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        size = self.size
+        if self._drawn_for != (size.width, size.height):
+            self._drawn_for = (size.width, size.height)
+            self._lines = self.draw(size.width, size.height)
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        width = self._drawn_for[0] if self._drawn_for else 0
+        line = fit(self._lines[y] if y < len(self._lines) else (), width)
+        return Strip([Segment(text, self._style(tones)) for text, tones in line if text], width)
+
+    def notify_style_update(self) -> None:
+        self._tone_styles.clear()
+        super().notify_style_update()
+
+    def _style(self, tones: str) -> Style:
+        if tones not in self._tone_styles:
+            style = base = self.rich_style
+            for tone in tones.split():
+                own = self.get_component_rich_style(f"tone--{tone}")
+                colour = own.color if own.color != base.color and tone not in ("cursor", "resting") else None
+                background = own.bgcolor if own.bgcolor != base.bgcolor else None
+                style += own.without_color + Style(color=colour, bgcolor=background)
+            self._tone_styles[tones] = style
+        return self._tone_styles[tones]
+
+
+def explain_emptiness(text: str, width: int, height: int) -> list[Line]:
+    lines: list[Line] = [[("  ", ""), *line] for line in wrap(text, width - 4, "dim")]
+    return [(), *lines] if len(lines) < height else lines
+
+
+def scrollbar(start: float, end: float, height: int) -> list[Span]:
+    """One cell for each row, showing which share of the whole is in view."""
+    if start <= 0 and end >= 1:
+        return [(" ", "")] * height
+    length = max(1, round((end - start) * height))
+    first = height - length if end >= 1 else min(height - length, int(start * height))
+    return [("▐", "dim") if first <= y < first + length else (" ", "") for y in range(height)]
+
+
+class Lines(Canvas):
+    """A few lines that are given ready-made."""
+
+    DEFAULT_CSS = "Lines { height: 1; }"
+
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self._given: Sequence[Line] = ()
+
+    def show(self, lines: Sequence[Line]) -> None:
+        self._given = lines
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> Sequence[Line]:
+        return self._given

@@ -1,0 +1,114 @@
+"""A scrolling text of any length, wrapped only where it is in view."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from textual import events
+from textual.binding import Binding
+
+from widgets.canvas import Canvas, explain_emptiness, scrollbar
+from widgets.spans import Line, fit
+from widgets.wrapping import Highlight, lines_from, paint, start_above
+
+
+class Scrolling(Canvas, can_focus=True):
+    """The keys and the wheel of anything that scrolls by lines."""
+
+    BINDINGS = [
+        Binding("up,k", "by(-1)", "Up", show=False),
+        Binding("down,j", "by(1)", "Down", show=False),
+        Binding("pageup", "page(-1)", "Page up", show=False),
+        Binding("pagedown", "page(1)", "Page down", show=False),
+        Binding("home,g", "jump(-1)", "Start", show=False),
+        Binding("end,G", "jump(1)", "End", show=False),
+    ]
+
+    def action_by(self, lines: int) -> None:
+        raise NotImplementedError
+
+    def action_page(self, direction: int) -> None:
+        self.action_by(direction * max(1, self.size.height - 1))
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        self.action_by(3)
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        self.action_by(-3)
+
+
+class TextPane(Scrolling):
+    def __init__(self, *, id: str | None = None, classes: str | None = "pane", follows: bool = False) -> None:
+        """One that ``follows`` stays at the end as the text grows, until the user scrolls up."""
+        super().__init__(id=id, classes=classes)
+        self.text = ""
+        self._highlights: Sequence[Highlight] = ()
+        self._empty = ""
+        self._top = 0  # an offset into the text, so it survives a resize
+        self._follows = self._is_pinned = follows
+        self._revealing: int | None = None
+
+    def show(self, text: str, highlights: Sequence[Highlight] = (), empty: str = "", keep_place: bool = False) -> None:
+        if not keep_place:
+            self._top, self._is_pinned, self._revealing = 0, self._follows, None
+        self.text, self._highlights, self._empty = text, highlights, empty
+        self.redraw()
+
+    def follow(self) -> None:
+        self._follows = self._is_pinned = True
+
+    def reveal(self, offset: int) -> None:
+        self._revealing, self._is_pinned = offset, False
+        self.redraw()
+
+    def height_for(self, width: int, most: int) -> int:
+        return len(list(islice(lines_from(self.text, 0, width - 2), most)))
+
+    def draw(self, width: int, height: int) -> Sequence[Line]:
+        if not self.text:
+            return explain_emptiness(self._empty, width, height)
+        inner, text = width - 2, self.text
+        if self._revealing is not None:
+            self._top, self._revealing = start_above(text, self._revealing + 1, inner, 1 + height // 3), None
+        pieces = [] if self._is_pinned else list(islice(lines_from(text, self._top, inner), height))
+        if len(pieces) < height and (self._top or self._is_pinned):
+            self._top = start_above(text, len(text), inner, height)
+            pieces = list(islice(lines_from(text, self._top, inner), height))
+        end = pieces[-1].resume if pieces else 0
+        self._is_pinned = self._follows and end >= len(text)
+        near = [each for each in self._highlights if each[0] < end and each[1] > self._top]
+        rail = scrollbar(self._top / len(text), end / len(text), height)
+        return [[(" ", ""), *fit(paint(text, piece, near), inner), rail[y]] for y, piece in enumerate(pieces)]
+
+    def action_by(self, lines: int) -> None:
+        inner = self.size.width - 2
+        if lines < 0:
+            self._top, self._is_pinned = start_above(self.text, self._top, inner, -lines), False
+        else:
+            self._top = max(
+                (piece.start for piece in islice(lines_from(self.text, self._top, inner), lines + 1)), default=0
+            )
+        self.redraw()
+
+    def action_jump(self, direction: int) -> None:
+        self._top, self._is_pinned = 0, direction > 0
+        self.redraw()
+
+
+class Page:
+    """Builds a text and its highlights a paragraph at a time."""
+
+    def __init__(self) -> None:
+        self.text = ""
+        self.highlights: list[Highlight] = []
+
+    def add(self, text: str = "", tone: str = "", end: str = "\n") -> "Page":
+        if tone:
+            self.highlights.append((len(self.text), len(self.text) + len(text), tone))
+        self.text += text + end
+        return self
+
+    def heading(self, text: str) -> "Page":
+        return (self.add() if self.text else self).add(text, "accent strong")
+
+    def field(self, name: str, value: object, width: int = 12, tone: str = "") -> "Page":
+        return self.add(name.ljust(width), "dim", end=" ").add(str(value), tone)
