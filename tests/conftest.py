@@ -1,0 +1,51 @@
+import os
+
+import pytest
+
+from tests.support.command import Andon
+from tests.support.lab import Lab
+from tests.support.needs import unavailable
+from tests.support.sshd import Sshd
+
+
+@pytest.fixture(autouse=True)
+def private_folders(tmp_path, monkeypatch):
+    """No test reads or writes the user's own config, state or ssh-agent."""
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    for name in ("NO_COLOR", "SSH_AUTH_SOCK", "TMUX", "SSH_ASKPASS", "DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def lab(tmp_path):
+    lab = Lab(tmp_path / "lab")
+    yield lab
+    lab.clear()
+
+
+@pytest.fixture
+def andon(tmp_path):
+    return Andon(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def sshd(tmp_path_factory):
+    with Sshd(tmp_path_factory.mktemp("sshd")) as server:
+        yield server
+
+
+@pytest.fixture
+def python38():
+    return os.environ.get("ANDON_TEST_PYTHON38") or unavailable("set ANDON_TEST_PYTHON38 to a Python 3.8")
+
+
+@pytest.fixture
+def write_config(tmp_path):
+    def write(text):
+        path = tmp_path / "config" / "andon" / "config.toml"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    return write
