@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 
-from remote_agent.calls import Dispatcher, Handler, read_messages
+from remote_agent.calls import Call, Dispatcher, Handler, read_messages
 from remote_agent.outbox import Outbox
-from remote_agent.protocol.codec import decode
-from remote_agent.protocol.session import Settings
+from remote_agent.protocol.codec import Message, decode
+from remote_agent.protocol.session import Refusal, Settings
 from remote_agent.samples import passes
 from remote_agent.samples.discovery import guess_files
 from remote_agent.samples.output import follow_output
@@ -28,9 +29,33 @@ def main(incoming: int, outgoing: int, bundle: object, argument: bytes) -> None:
         "CountRows": passes.count_rows,
         "GuessFiles": lambda request, call: guess_files(request),
         "FollowOutput": follow_output,
+        "DigestRun": _when_needed("digests", "digest_run"),
+        "PickSamples": _when_needed("digests", "pick"),
+        "ListNeighbours": _when_needed("digests", "list_neighbours"),
+        "JudgeReply": _when_needed("replies", "judge_reply"),
+        "RepairFile": _when_needed("repair", "repair"),
+        "WriteTodo": _when_needed("todo", "write_todo"),
     }
+    if settings.readonly:
+        repair = handlers["RepairFile"]
+        handlers["RepairFile"] = lambda request, call: (repair if request.dry_run else _refuse)(request, call)
+        handlers["WriteTodo"] = _refuse
     dispatcher = Dispatcher(Outbox(outgoing), handlers, bulk=lambda request: True)
     for number, message in read_messages(incoming):
         dispatcher.receive(number, message)
     dispatcher.finish(lambda request: 1.0)
     os._exit(0)
+
+
+def _when_needed(module: str, name: str) -> Handler:
+    """Most consoles never rewrite anything, and should not wait for this code to be compiled."""
+
+    def handle(request: Message, call: Call) -> Message | None:
+        handler: Handler = getattr(importlib.import_module(f"remote_agent.rewriting.{module}"), name)
+        return handler(request, call)
+
+    return handle
+
+
+def _refuse(request: Message, call: Call) -> Message | None:
+    raise Refusal("andon was started with --readonly, so it writes no file.")

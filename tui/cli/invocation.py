@@ -4,7 +4,6 @@ import asyncio
 import functools
 import math
 import os
-import re
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -17,14 +16,13 @@ from tui.cli.completion import complete_host
 from tui.cli.output import Exit, complain
 from tui.config import Config, HostConfig, load_config
 from tui.hosts import prompts
-from tui.hosts.address import LOCAL, MAX_HOSTS, Address, Destination, Unreachable
+from tui.hosts.address import LOCAL, MAX_HOSTS, Address, Destination, Unreachable, split_file
 from tui.hosts.host import Host
 
 T = TypeVar("T")
 Command = Callable[..., Any]
 
 _FILE = click.Path(exists=True, dir_okay=False)
-_REMOTE_FILE = re.compile(r"((?:[^/:]+@)?(?:\[[0-9a-fA-F:.]+\]|[^/:\[\]*?]+)(?::\d+(?=:))?):(.*)", re.S)
 _CONNECTION_OPTIONS = (
     click.option(
         "-H",
@@ -134,11 +132,11 @@ class Invocation:
 
     def locate(self, file: str) -> list[tuple[str, str]]:
         """The host and path of a FILE. Without a host of its own, it is on each host of -H."""
-        remote = _REMOTE_FILE.fullmatch(file)
-        if not file or (remote and not remote[2]):
+        remote = split_file(file)
+        if not file or (remote and not remote[1]):
             raise Refusal("A file name is empty. Write [HOST:]PATH.")
         if remote and not os.path.lexists(file):
-            return [(name, remote[2]) for name in self.config.groups.get(remote[1], [remote[1]])]
+            return [(name, remote[1]) for name in self.config.groups.get(remote[0], [remote[0]])]
         return [(name, file) for name in self.host_names()]
 
     def locate_one(self, file: str) -> tuple[str, str]:
@@ -146,6 +144,13 @@ class Invocation:
         if len(places) > 1:
             raise Refusal(f"{file} would be on several hosts, and this command takes one. Write HOST:PATH.")
         return places[0]
+
+    def locate_beside(self, file: str, host: str) -> str:
+        """The path of an output, which is written where its input is."""
+        remote = split_file(file)
+        if remote and remote[0] != host:
+            raise Refusal(f"{file} would be on {remote[0]}, but it is written beside its input, on {host}.")
+        return remote[1] if remote else file
 
     def reading(self, fields: Sequence[str], expect_reasoning: bool = False) -> Reading:
         chosen = dict(self.config.fields)

@@ -11,6 +11,13 @@ MAX_HOSTS = 256
 _DESTINATION = re.compile(
     r"(?:ssh://)?(?:(?P<user>[^\s/]+)@)?(?:\[(?P<ip>[^\]\s]+)\]|(?P<name>[^\s:/@]+))(?::(?P<port>\d+))?"
 )
+_REMOTE_FILE = re.compile(r"((?:[^/:]+@)?(?:\[[0-9a-fA-F:.]+\]|[^/:\[\]*?]+)(?::\d+(?=:))?):(.*)", re.S)
+
+
+def split_file(text: str) -> tuple[str, str] | None:
+    """The host and path of HOST:PATH."""
+    match = _REMOTE_FILE.fullmatch(text)
+    return (match[1], match[2]) if match else None
 
 
 class Unreachable(Exception):

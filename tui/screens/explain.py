@@ -4,13 +4,15 @@ import os
 
 from textual.binding import Binding
 
+from remote_agent.protocol.rewriting import RepairFile
 from remote_agent.protocol.samples import CODES, count_with
 from tui.findings import MEANINGS
 from tui.live.host_state import HostState
 from tui.live.run_state import RunState
 from tui.screens.base import Changed
-from tui.screens.dialogs import Choice, TextDialog
+from tui.screens.dialogs import Ask, Choice, TextDialog
 from tui.screens.host_screen import TABS
+from tui.screens.repair_dialog import RepairDialog
 from widgets import units
 from widgets.text_pane import Page
 
@@ -18,6 +20,7 @@ from widgets.text_pane import Page
 class ExplainDialog(TextDialog[None]):
     BINDINGS = [
         Binding("enter", "first", "Go to the first"),
+        Binding("r", "repair", "Repair"),
         Binding("m", "mute", "Mute or unmute"),
     ]
 
@@ -31,7 +34,29 @@ class ExplainDialog(TextDialog[None]):
             self.show(self.run.name, _page(self.run))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "repair":
+            return bool(self._leaking())
         return bool(self.run.status and self.run.status.examples) if action == "first" else True
+
+    def why_not(self, action: str) -> str | None:
+        is_barred = action == "repair" and self.state.host.settings.readonly
+        return "andon was started with --readonly, so it writes no file." if is_barred else None
+
+    def _leaking(self) -> list[str]:
+        files = self.run.status.files if self.run.status else ()
+        return [file.path for file in files if count_with(file.tally, "reasoning-leak")]
+
+    def action_repair(self) -> None:
+        if not self.refuses("repair"):
+            self.start(self._repair(self._leaking()), "repair")
+
+    async def _repair(self, paths: list[str]) -> None:
+        ask = self.app.push_screen_wait
+        path = await ask(Choice("Repair which file?", [(each, each) for each in paths])) if paths[1:] else paths[0]
+        output = path and await ask(Ask("Write the repaired copy to:", f"{os.path.splitext(path)[0]}.repaired.jsonl"))
+        if output:
+            beside = output if output.startswith("~") else os.path.join(os.path.dirname(path), output)
+            self.app.push_screen(RepairDialog(self.state.host, RepairFile(path, beside, self.run.spec.reading)))
 
     def action_first(self) -> None:
         run = self.run

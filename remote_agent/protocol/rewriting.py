@@ -1,0 +1,145 @@
+"""Messages about comparing and repairing runs. The samples worker serves every request defined here."""
+
+from __future__ import annotations
+
+import struct
+from dataclasses import dataclass
+from typing import Iterator, NamedTuple
+
+from remote_agent.protocol.codec import Message
+from remote_agent.protocol.samples import CODES, Reading, RunSpec, Sample, SampleKey
+
+# A sample with one of these cannot be mended, only generated again.
+UNTRUSTED = (
+    "error",
+    "bad-line",
+    "truncated",
+    "unclosed-thinking",
+    "empty-content",
+    "reasoning-lost",
+    "repetition",
+    "garbled",
+)
+
+
+class Digest(NamedTuple):
+    """All that a comparison needs of one sample. A hash is 0 where there is nothing to hash."""
+
+    id: int
+    prompt: int
+    text: int  # of the reasoning, the content and the tool calls, without the white space around each
+    finish: int
+    file: int
+    offset: int
+    number: int
+    flags: int  # a bit for each of CODES
+    tokens: int  # -1 if unknown
+    reasoning_length: int
+    content_length: int
+
+    @property
+    def codes(self) -> tuple[str, ...]:
+        return tuple(code for bit, code in enumerate(CODES) if self.flags >> bit & 1)
+
+
+DIGEST = struct.Struct("<QQQIHQIHiII")
+
+
+@dataclass(frozen=True)
+class DigestRun(Message):
+    """Streams Digests, paced."""
+
+    spec: RunSpec
+
+
+@dataclass(frozen=True)
+class Digests(Message):
+    files: tuple[str, ...]
+    id_field: str | None
+    packed: bytes
+    share: float
+
+    def __iter__(self) -> Iterator[Digest]:
+        return map(Digest._make, DIGEST.iter_unpack(self.packed))
+
+
+@dataclass(frozen=True)
+class PickSamples(Message):
+    """Those at some keys, or else the first few with an id, or failing that with a prompt."""
+
+    spec: RunSpec
+    keys: tuple[SampleKey, ...] = ()
+    id: str | None = None
+    prompt: str | None = None
+    brief: bool = False  # only the id and the start of the prompt
+
+
+@dataclass(frozen=True)
+class Picked(Message):
+    samples: tuple[Sample, ...]
+
+
+@dataclass(frozen=True)
+class ListNeighbours(Message):
+    """Other sample files in the same folder, newest first."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class Neighbours(Message):
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class RepairFile(Message):
+    """Progress, and then Repaired."""
+
+    path: str
+    output: str
+    reading: Reading
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class Repaired(Message):
+    repaired: int
+    unchanged: int
+    redo: int
+    reasons: dict[str, int]  # why records went to redo
+    inline: int  # unchanged records with thinking that has no field to move to
+    output: str
+    redo_output: str
+    is_unfinished: bool  # the file was still being written, and what came after its last whole line was left
+
+
+@dataclass(frozen=True)
+class WriteTodo(Message):
+    """``samples`` are packed Digests, from any number of hosts."""
+
+    input: str
+    output: str
+    reading: Reading
+    samples: bytes
+    id_field: str | None
+
+
+@dataclass(frozen=True)
+class Todo(Message):
+    rows: int
+    todo: int
+    never_written: int
+    repairable: int  # rows to do whose only fault is a leak
+    matched_by: str | None
+    output: str
+
+
+@dataclass(frozen=True)
+class JudgeReply(Message):
+    """Answered with a Sample."""
+
+    prompt: str
+    reasoning: str
+    content: str
+    finish: str | None
+    tags: tuple[tuple[str, str], ...]

@@ -1,0 +1,97 @@
+"""andon diff"""
+
+import asyncio
+
+import click
+
+from remote_agent.protocol.samples import RunSpec, Sample
+from tui.cli.invocation import Invocation, command, field_option
+from tui.cli.output import Exit, complain, progress_line, say, say_json, table
+from tui.diffing.runs import Side, compare_runs
+from tui.diffing.samples import compare
+from widgets.diff_blocks import APART, HEADING
+
+_EXAMPLES = 5
+
+
+@click.command(short_help="Compare two runs, or one sample in each.")
+@click.argument("files", nargs=2, metavar="FILE FILE", type=click.Path(readable=False))
+@click.option("--id", "sample_id", metavar="ID", help="Print the difference in this sample.")
+@field_option
+@command()
+async def diff(run: Invocation, files: tuple[str, str], sample_id: str | None, fields: tuple[str, ...]) -> None:
+    """Pair the samples of two runs by id or prompt, and say what moved. Exits 1 if they differ.
+
+    FILE is [HOST:]PATH, and the two may be on different hosts.
+
+    \b
+    Example:
+      andon diff gpu-box:before.jsonl gpu-box:after.jsonl --id 42
+    """
+    places = [run.locate_one(file) for file in files]
+    a, b = (Side(run.host(name), RunSpec((path,), run.reading(fields))) for name, path in places)
+    if sample_id is not None:
+        await _one_pair(run, a, b, sample_id)
+        return
+    if not await load_all(run, [a, b]):
+        return
+    result = await compare_runs(a, b)
+    run.raise_exit(Exit.NO if result.changed or result.only_a or result.only_b else Exit.DONE)
+    if run.as_json:
+        figures = {name: {"a": left, "b": right} for name, left, right in result.figures}
+        say_json(result.counts | {"paired_by": result.paired_by.partition(",")[0], "figures": figures})
+        return
+    say(f"A: {files[0]}\nB: {files[1]}\n")
+    table("|>A|>B", result.figures)
+    say(f"\n{result.summary}", bold=True)
+    examples = await a.read([ours for ours, _ in result.changed[:_EXAMPLES]])
+    if ids := [str(sample.id) for sample in examples if sample.id is not None]:
+        say(f"Changed: {', '.join(ids)}{', …' * (len(result.changed) > _EXAMPLES)}. Show one with --id.")
+
+
+async def load_all(run: Invocation, sides: list[Side]) -> bool:
+    with progress_line("reading") as show:
+
+        async def load(side: Side) -> Side | None:
+            return await run.attempt(side.host.name, lambda _: side.load(show))
+
+        return all(await asyncio.gather(*map(load, sides)))
+
+
+async def _one_pair(run: Invocation, a: Side, b: Side, sample_id: str) -> None:
+    ours = await run.attempt(a.host.name, lambda _: a.find(sample_id))
+    theirs = await run.attempt(b.host.name, lambda _: b.find(sample_id, ours[0].prompt if ours else None))
+    if ours is None or theirs is None:
+        return
+    pairs = list(zip(ours, theirs, strict=False))
+    changed = sum(_differs(*pair) for pair in pairs)
+    counts = {"same": len(pairs) - changed, "changed": changed}
+    counts |= {"only_a": len(ours) - len(pairs), "only_b": len(theirs) - len(pairs)}
+    run.raise_exit(Exit.DONE if pairs and counts["same"] == len(ours) == len(theirs) else Exit.NO)
+    if not pairs:
+        complain(f"the id {sample_id} is {'only in A' if ours else 'only in B' if theirs else 'in neither file'}.")
+    if run.as_json:
+        names = ("id", "prompt", "reasoning", "content", "finish", "tokens")
+        shown = {
+            side: [{name: getattr(each, name) for name in names} for each in found]
+            for side, found in (("a", ours), ("b", theirs))
+        }
+        say_json(counts | shown)
+        return
+    for pair in pairs:
+        say(f"id {sample_id}: {(pair[0].prompt or '')[:200]}", bold=True)
+        _print(*pair)
+
+
+def _differs(a: Sample, b: Sample) -> bool:
+    texts = [((each.reasoning or "").strip(), (each.content or "").strip(), each.tool_calls) for each in (a, b)]
+    return texts[0] != texts[1] or bool(a.finish and b.finish and a.finish != b.finish)
+
+
+def _print(a: Sample, b: Sample) -> None:
+    for block in compare(a, b):
+        if block.kind == APART:
+            say("\n".join(f"{sign} {text}" for sign, (text, _) in zip("-+", block.parts, strict=True) if text))
+        else:
+            text = "".join(text for text, _ in block.side()).removesuffix("\n")
+            say(f"\n── {text}" if block.kind == HEADING else text, bold=block.kind == HEADING)

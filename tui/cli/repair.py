@@ -1,0 +1,36 @@
+"""andon repair"""
+
+import click
+
+from remote_agent.protocol.rewriting import Repaired, RepairFile
+from tui.cli.invocation import Invocation, command, field_option
+from tui.cli.output import progress_line, say, say_json
+from tui.repairs import describe_repair
+
+
+@click.command(short_help="Move leaked thinking to the reasoning field, in a new file.")
+@click.argument("file", type=click.Path(readable=False))
+@click.option("-o", "--output", required=True, metavar="OUT", help="The new file, on the same host.")
+@click.option("-n", "--dry-run", is_flag=True, help="Give the counts and write nothing.")
+@click.option("--expect-reasoning", is_flag=True, help="Move inline thinking too, into a new reasoning_content key.")
+@field_option
+@command()
+async def repair(
+    run: Invocation, file: str, output: str, dry_run: bool, expect_reasoning: bool, fields: tuple[str, ...]
+) -> None:
+    """Copy FILE to OUT with leaked thinking moved to the reasoning field. FILE is never changed.
+
+    Records that cannot be trusted go unchanged to a second file: out.jsonl pairs with out.redo.jsonl.
+
+    \b
+    Example:
+      andon repair gpu-box:/data/raw.jsonl -o /data/fixed.jsonl
+    """
+    name, path = run.locate_one(file)
+    request = RepairFile(path, run.locate_beside(output, name), run.reading(fields, expect_reasoning), dry_run)
+    with progress_line(path) as show:
+        result = await run.attempt(name, lambda host: host.call(request, Repaired, show))
+    if result and run.as_json:
+        say_json({"host": name, "dry_run": dry_run} | vars(result))
+    elif result:
+        say("\n".join(describe_repair(result, dry_run)))

@@ -1,0 +1,49 @@
+"""andon todo"""
+
+import click
+
+from remote_agent.protocol.rewriting import Todo, WriteTodo
+from remote_agent.protocol.samples import RunSpec
+from tui.cli.diff import load_all
+from tui.cli.invocation import Invocation, command, field_option
+from tui.cli.output import say, say_json
+from tui.diffing.runs import Side
+from widgets import units
+
+
+@click.command(short_help="Write the input rows that have no good sample yet.")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...", type=click.Path(readable=False))
+@click.option("--input", "prompts", required=True, metavar="PROMPTS", help="The run's input: [HOST:]PATH.")
+@click.option("-o", "--output", required=True, metavar="OUT", help="The new file, on the input's host.")
+@field_option
+@command()
+async def todo(run: Invocation, files: tuple[str, ...], prompts: str, output: str, fields: tuple[str, ...]) -> None:
+    """Write the rows of PROMPTS that have no good sample in any FILE. That is the input for a restart.
+
+    \b
+    Example:
+      andon todo fixed.jsonl --input prompts.jsonl -o rest.jsonl -H gpu-box
+    """
+    reading = run.reading(fields)
+    places = [place for file in files for place in run.locate(file)]
+    # With no host of its own and no -H, the input is taken to be with the samples.
+    is_beside = not run.hosts and ":" not in prompts and len({name for name, _ in places}) == 1
+    name, path = (places[0][0], prompts) if is_beside else run.locate_one(prompts)
+    output = run.locate_beside(output, name)
+    sides = [Side(run.host(host), RunSpec((file,), reading)) for host, file in places]
+    if not await load_all(run, sides):
+        return
+    samples = b"".join(batch.packed for side in sides for batch in side.packed)
+    request = WriteTodo(path, output, reading, samples, sides[0].id_field)
+    result = await run.attempt(name, lambda host: host.call(request, Todo))
+    if result and run.as_json:
+        say_json({"host": name} | vars(result))
+    elif result:
+        matched = f", matched by {result.matched_by}" if result.matched_by else ""
+        say(f"{result.todo:,} of {units.count(result.rows, 'row')} are left to do{matched} → {result.output}")
+        say(f"{result.never_written:,} were never written; {result.todo - result.never_written:,} are bad.")
+        if result.repairable:
+            say(
+                f"{result.repairable:,} of those only leak their thinking, which andon repair can mend.",
+                colour="yellow",
+            )

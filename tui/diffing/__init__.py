@@ -1,0 +1,1 @@
+"""Comparing two samples word by word, and two runs sample by sample."""
