@@ -20,14 +20,16 @@ from remote_agent.processes.presenting import user_name
 from remote_agent.processes.table import Table
 from remote_agent.protocol import frames
 from remote_agent.protocol.codec import Message, decode, encode
-from remote_agent.protocol.processes import Describe, Details, Jobs, WatchProcesses
+from remote_agent.protocol.processes import Describe, Details, Jobs
 from remote_agent.protocol.session import Credit, Hello, Ping, Refusal, Settings
 from remote_agent.workers import Relay
 
 if TYPE_CHECKING:
     from remote_agent.gpus.monitor import GpuMonitor
     from remote_agent.protocol.control import Act, LookUp, MakePlan, Plan, Report, Respawn, WatchRespawns
+    from remote_agent.protocol.tunnel import OpenTunnel
 
+_BULK = ("WatchProcesses", "OpenTunnel")
 # Requests defined in these protocol modules are served by the samples worker.
 _WORKER_TOPICS = ("samples", "rewriting")
 
@@ -50,6 +52,7 @@ class Services:
             "Act": self._act,
             "WatchRespawns": self._watch_respawns,
             "LookUp": self._look_up,
+            "OpenTunnel": self._tunnel,
         }
 
     def close(self) -> None:
@@ -78,11 +81,13 @@ class Services:
     def _act(self, act: Act, call: Call) -> Report:
         from remote_agent.control.acting import carry_out
         from remote_agent.gpus.release import ReleaseCheck
+        from remote_agent.processes.descriptors import outgoing
 
         if self._settings.readonly:
             raise Refusal("andon was started with --readonly, so it sends no signal.")
         release = ReleaseCheck(act, self._gpus) if act.action == "stop" else None
-        report = carry_out(act, self._table, call.send, call.follow_ups)
+        calls = outgoing([process.pid for process in act.processes][:16])
+        report = replace(carry_out(act, self._table, call.send, call.follow_ups), calls=calls)
         if release is None or call.cancelled.is_set():
             return report
         return replace(report, notes=report.notes + release.conclude(call.send))
@@ -97,6 +102,11 @@ class Services:
 
         return look_up(request.act)
 
+    def _tunnel(self, request: OpenTunnel, call: Call) -> None:
+        from remote_agent.tunnel import carry
+
+        carry(request, call)
+
 
 def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:
     settings = decode(argument)
@@ -105,7 +115,7 @@ def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:
     outbox = Outbox(outgoing, frames.WINDOW)
     link = Call(0, outbox)
     services = Services(bundle, settings)
-    dispatcher = Dispatcher(outbox, services.handlers(), bulk=lambda request: isinstance(request, WatchProcesses))
+    dispatcher = Dispatcher(outbox, services.handlers(), bulk=lambda request: type(request).__name__ in _BULK)
     samples = Relay(bundle, "remote_agent.samples.worker", encode(settings), outbox)
     link.send(_hello())
     for number, message in read_messages(incoming, settings.lease):

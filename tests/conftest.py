@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.support.command import Andon
+from tests.support.gpus import Gpus, build_driver
 from tests.support.lab import Lab
 from tests.support.needs import unavailable
 from tests.support.sshd import Sshd
@@ -49,3 +50,13 @@ def write_config(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def driver(tmp_path_factory):
+    return build_driver(tmp_path_factory.mktemp("driver"))
+
+
+@pytest.fixture
+def gpus(driver, tmp_path, monkeypatch):
+    return Gpus(driver, tmp_path, monkeypatch)

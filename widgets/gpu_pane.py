@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from remote_agent.protocol.gpus import Gpu
 from widgets import units
 from widgets.canvas import Canvas
-from widgets.gpu_words import faults_of, memory_of
+from widgets.gpu_words import faults_of, memory_of, temperature_of
 from widgets.spans import Line, Span, bar, fit, sparkline
 
 
@@ -37,9 +37,8 @@ class GpuPane(Canvas):
         if width >= 12:
             line.append((f" {memory_of(gpu):>8}" if width >= 20 else f" {units.size(gpu.memory_used):>4}", ""))
         if width >= 28:
-            temperature = units.UNKNOWN if gpu.temperature is None else f"{gpu.temperature}°C"
             power = units.UNKNOWN if gpu.power is None else f"{gpu.power:.0f}W"
-            line.append((f" {temperature:>5} {power:>5}", "dim"))
+            line.append((f" {temperature_of(gpu):>5} {power:>5}", "dim"))
         if width >= 44:
             line.append((f"  {sparkline(self._trends.get(gpu.index, ()), width - 39, 100)}", "accent"))
         return line

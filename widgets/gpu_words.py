@@ -19,6 +19,10 @@ def memory_of(gpu: Gpu) -> str:
     return f"{units.number(round(gpu.memory_used / _GIB, 1))}/{gpu.memory_total / _GIB:.0f}G"
 
 
+def temperature_of(gpu: Gpu) -> str:
+    return units.UNKNOWN if gpu.temperature is None else f"{gpu.temperature}°C"
+
+
 def power_of(gpu: Gpu) -> str:
     if gpu.power is None:
         return units.UNKNOWN

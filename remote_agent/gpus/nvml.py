@@ -67,7 +67,7 @@ def _optional(*attempts: Callable[[], Any]) -> Any:
     for attempt in attempts:
         try:
             return attempt()
-        except AttributeError:  # an older pynvml
+        except (AttributeError, pynvml.NVMLLibraryMismatchError):  # an older pynvml, or an older driver
             continue
         except pynvml.NVMLError as error:
             if error.value not in _HARMLESS:
@@ -151,8 +151,12 @@ class Driver:
 
 def _holders(device: Any) -> tuple[Holder, ...]:
     listed = {}
-    for lister in (pynvml.nvmlDeviceGetComputeRunningProcesses, pynvml.nvmlDeviceGetGraphicsRunningProcesses):
-        for process in _optional(partial(lister, device)) or ():
+    for kind in ("Compute", "Graphics"):
+        # pynvml's call without a version knows only the third, which drivers before 510 lack.
+        names = (f"nvmlDeviceGet{kind}RunningProcesses_v{version}" for version in (3, 2))
+        for process in (
+            _optional(*(partial(getattr(pynvml, name), device) for name in names if hasattr(pynvml, name))) or ()
+        ):
             # Early 535 drivers scramble this list, and those up to 560 give a container 0 bytes for every PID.
             if 0 < process.pid <= _MAX_PID:
                 listed[process.pid] = Holder(process.pid, process.usedGpuMemory or None)

@@ -103,6 +103,15 @@ def tcp_sockets() -> dict[str, Socket]:
     return sockets
 
 
+def outgoing(pids: list[int]) -> tuple[str, ...]:
+    """What those processes are connected to, leaving out their own clients and each other."""
+    names = [item.target for pid in pids for item in descriptors(pid) if item.target.startswith("socket:")]
+    table = tcp_sockets() if names else {}
+    ends = [table[name] for name in names if name in table]
+    own = {end.port for end in ends if not end.peer_port}
+    return tuple(dict.fromkeys(end.peer for end in ends if end.peer_port and own.isdisjoint((end.port, end.peer_port))))
+
+
 def _endpoint(text: bytes, family: int) -> tuple[str, int]:
     address, _, port = text.partition(b":")
     # The kernel prints each 32-bit word in the machine's own byte order.

@@ -152,6 +152,7 @@ class CheckRun(Message):
     """One pass: Progress, and then a RunStatus."""
 
     spec: RunSpec
+    last: int | None = None  # only so many lines at the end of each file
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def read_through(run: Run, call: Call) -> None:
 
 
 def check(request: CheckRun, call: Call) -> RunStatus:
-    with closing(Run(request.spec)) as run:
+    with closing(Run(request.spec, (request.last, float("inf")) if request.last else None)) as run:
         read_through(run, call)
         return run.status()
 

@@ -14,6 +14,7 @@ from tui.history import History
 from tui.hosts import prompts
 from tui.live.host_state import HostState, Options
 from tui.live.memory import Memory
+from tui.servers import finding
 
 _HEAD_START = 1.5  # seconds in which one of many hosts may begin to ask for a password
 
@@ -47,6 +48,8 @@ async def console(
     memory, states = Memory(), []
     for name in hosts:
         own = run.settings_of(name)
+        if url := server or own.server:
+            finding.named(url)
         path = files.get(name) or own.samples
         options = Options(
             run.reading(fields), path, total or own.total, server or own.server, run.api_key(name, api_key_env)

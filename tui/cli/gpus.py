@@ -14,7 +14,7 @@ from widgets.gpu_words import describe_holder, memory_of, power_of, troubles_of
 @click.command(short_help="Show each GPU, and who holds it.")
 @command()
 async def gpus(run: Invocation) -> None:
-    """Show each GPU's load, memory, temperature, power and faults, and the processes that hold it.
+    """Show each GPU's load, memory, temperature_of(gpu), power and faults, and the processes that hold it.
 
     \b
     Example:
@@ -40,7 +40,6 @@ def _row(name: str, gpu: Gpu) -> tuple[object, ...]:
     holders = [describe_holder(holder) for holder in gpu.holders]
     if (gpu.memory_unattributed or 0) > 2**28:
         holders.append(f"{units.size(gpu.memory_unattributed)} by nobody visible")
-    temperature = units.UNKNOWN if gpu.temperature is None else f"{gpu.temperature}°C"
     figures = (units.percent(gpu.utilization), memory_of(gpu), temperature, power_of(gpu))
     return (name, gpu.index, gpu.name or units.UNKNOWN, *figures, "; ".join(holders))
 

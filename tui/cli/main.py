@@ -21,7 +21,14 @@ COMMANDS = {
     "gpus": "gpus",
     "tail": "tail",
     "check": "check",
+    "diff": "diff",
+    "repair": "repair",
+    "todo": "todo",
+    "server": "server",
+    "probe": "probe",
+    "guard": "guard",
     "history": "history",
+    "doctor": "doctor",
 }
 CONSOLE = "console"
 

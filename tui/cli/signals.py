@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import signal
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -210,7 +211,12 @@ async def _perform(run: Invocation, acts: dict[str, Act]) -> dict[str, Report]:
         def show_event(event: Message) -> None:
             show(host.name, actions.describe_event(event))
 
-        reports[host.name] = await performances[host.name].run(show_event)
+        report = reports[host.name] = await performances[host.name].run(show_event)
+        if report.ok and report.calls and acts[host.name].action != "resume":
+            from tui.servers.draining import drain_notes
+
+            notes = await drain_notes(host, report.calls, lambda text: show(host.name, text))
+            reports[host.name] = replace(report, notes=(*report.notes, *notes))
 
     with _interruptible() as interrupted:
         work = asyncio.gather(*(run.attempt(name, perform) for name in acts))

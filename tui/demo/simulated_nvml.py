@@ -19,6 +19,9 @@ class NVMLError(Exception):
     value = 3  # not supported
 
 
+NVMLLibraryMismatchError = NotImplementedError
+
+
 def _worker(index: int) -> int | None:
     try:
         pid: int = json.loads((_FOLDER / "workers").read_text())[index]
@@ -55,7 +58,7 @@ _ANSWERS: dict[str, Any] = {
     "nvmlDeviceGetClockInfo": lambda index, kind: 1980 if _load(index) else 345,
     "nvmlDeviceGetMaxClockInfo": lambda index, kind: 1980,
     "nvmlDeviceGetTotalEccErrors": lambda index, kind, counter: 0,
-    "nvmlDeviceGetComputeRunningProcesses": _processes,
+    "nvmlDeviceGetComputeRunningProcesses_v3": _processes,
 }
 
 

@@ -19,6 +19,7 @@ from tui.live.jobs import JobKey, JobList, TrackedJob
 from tui.live.memory import Memory
 from tui.live.run_state import RunState
 from tui.live.runs import Runs
+from tui.live.servers import Servers
 
 _BACK_OFF = (0.5, 1, 2, 4, 8, 15, 30)
 _TREND = 240
@@ -59,6 +60,7 @@ class HostState:
         self.retry_at: float | None = None
         self.heard_at: float | None = None
         self.gpus_at = 0.0
+        self.servers = Servers(self)
         self.runs = Runs(self)
         self._user_has_chosen = False
         self._latest_jobs: tuple[Job, ...] = ()
@@ -66,7 +68,6 @@ class HostState:
         self._clock_offset = 0.0
         self._tasks: set[asyncio.Task[None]] = set()
         self._retry_now = asyncio.Event()
-        self.watchers: list[Callable[[], Awaitable[None]]] = [self._watch_processes, self._watch_gpus]
 
     @property
     def now(self) -> float:
@@ -150,7 +151,7 @@ class HostState:
             if first or not self.host.is_connected:
                 await (first or self.host.connect())
             self.needs_login = False
-            for watcher in self.watchers:
+            for watcher in (self._watch_processes, self._watch_gpus, self.servers.watch):
                 self.spawn(self._persist(watcher))
             return await asyncio.shield(self.host.link.lost)
         except (Unreachable, Refusal) as error:

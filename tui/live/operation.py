@@ -12,8 +12,10 @@ from tui import actions
 from tui.history import History
 from tui.hosts.address import Unreachable
 from tui.live.host_state import HostState
+from tui.live.servers import ServerState
 
 _LOOK_FOR_RESPAWN = 600.0
+_WATCH_DRAIN = 120.0
 
 
 class Operation:
@@ -49,6 +51,8 @@ class Operation:
         if any(result.outcome == "unknown" for result in self.report.results):
             await self._look_up(act.grace + 15)
             return True
+        if act.action != "resume" and self.report.ok and (server := self._server()):
+            self.state.spawn(self._watch_drain(server))
         if act.action == "stop" and self.report.ok:
             with contextlib.suppress(Refusal, Unreachable, TimeoutError):
                 respawn = await asyncio.wait_for(host.call(WatchRespawns(act.plan), Respawn), _LOOK_FOR_RESPAWN)
@@ -56,6 +60,22 @@ class Operation:
                 self.verdict = actions.describe_event(respawn) or ""
                 return True
         return False
+
+    def _server(self) -> ServerState | None:
+        roots = {job.root.identity for job in self.performance.act.plan.jobs}
+        calls = [call for tracked in self.state.jobs if tracked.job.root in roots for call in tracked.job.calls]
+        calls += self.report.calls if self.report else ()
+        return self.state.servers.called_by(calls) if calls else None
+
+    async def _watch_drain(self, server: ServerState) -> None:
+        from tui.servers.draining import watch_drain
+
+        def show(text: str | None) -> None:
+            self.aftermath = [text] if text else []
+            self.state.announce("operation")
+
+        with contextlib.suppress(Refusal, Unreachable):
+            show(await watch_drain(server.watcher, _WATCH_DRAIN, show))
 
     async def _look_up(self, patience: float) -> None:
         while True:

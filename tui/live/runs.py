@@ -13,6 +13,7 @@ from tui.diagnosis import Context, Problem, diagnose
 from tui.hosts.address import Unreachable
 from tui.live.jobs import TrackedJob
 from tui.live.run_state import RunState
+from tui.servers.blame import causes
 
 if TYPE_CHECKING:
     from tui.live.host_state import HostState
@@ -177,12 +178,16 @@ class Runs:
                 tracked.written = sum(file.samples for file in own)
                 tracked.last_sample = max((file.modified for file in own if file.modified), default=None)
         live = [tracked for tracked in writers if not tracked.has_ended]
+        server = state.servers.called_by(call for tracked in writers for call in tracked.job.calls)
+        status = server.watcher.status if server else None
         context = Context(
             writer_started=min((tracked.job.started for tracked in live), default=None),
             is_paused=any(state.is_paused(tracked) for tracked in live),
             resumed_at=max((tracked.resumed_at for tracked in live), default=0.0),
             muted=run.muted,
             remaining=run.remaining,
+            server_is_generating=bool(status and (status.running or status.tokens_per_second)),
+            causes=causes(status, server.probe if server else None, run.status),
         )
         run.problems = diagnose(run.status, context)
 

@@ -16,7 +16,18 @@ if TYPE_CHECKING:
 
 Answer = TypeVar("Answer")
 _KEY_NAMES = {"escape": "Esc", "enter": "Enter", "space": "Space", "delete": "Del", "tab": "Tab", "ctrl+p": "Ctrl-P"}
-_LAST = ("help", "leave")
+# What matters most comes first, since a narrow key bar drops keys from the right, apart from the last two.
+_PLACES = {
+    "reconnect": -5,
+    "pause": -4,
+    "stop": -3,
+    "diff": -2,
+    "probe": -1,
+    "app.help": 1,
+    "app.leave": 2,
+    "close": 2,
+    "dismiss": 2,
+}
 
 
 @dataclass
@@ -64,7 +75,8 @@ class Base(Screen[Answer]):
             for key, binding in self.keys()
             if binding.show
         ]
-        hints.sort(key=lambda hint: (hint.action.endswith(_LAST), hint.action not in ("pause", "stop")))
+        names = [hint.action.partition("(")[0] for hint in hints]
+        hints = [hints[at] for at in sorted(range(len(hints)), key=lambda at: _PLACES.get(names[at], 0))]
         for bar in self.query(KeyBar):
             bar.show(hints)
 

@@ -13,7 +13,7 @@ from remote_agent.protocol.processes import Identity
 from tui.live.host_state import HostState
 from tui.screens.host_screen import TABS, HostScreen
 from widgets import units
-from widgets.gpu_words import faults_of, memory_of, power_of, troubles_of
+from widgets.gpu_words import faults_of, memory_of, power_of, temperature_of, troubles_of
 from widgets.graphs import Graphs, Series
 from widgets.row_list import Column, RowList
 from widgets.spans import Cell, bar, joined, sparkline
@@ -98,7 +98,7 @@ class GpusScreen(HostScreen):
             units.percent(gpu.utilization),
             bar(used, 10, "warn"),
             memory_of(gpu),
-            units.UNKNOWN if gpu.temperature is None else f"{gpu.temperature}°C",
+            temperature_of(gpu),
             power_of(gpu),
             units.UNKNOWN if gpu.clock is None else f"{gpu.clock}/{gpu.clock_limit or units.UNKNOWN} MHz",
             (sparkline(self.state.trends["utilization"].get(gpu.index, ()), 20, 100), "accent"),
@@ -126,7 +126,7 @@ class GpusScreen(HostScreen):
                 Series("Utilisation", units.percent(gpu.utilization), trend("utilization"), 100),
                 Series("Memory", memory_of(gpu), trend("memory_used"), gpu.memory_total),
                 Series("Power", power_of(gpu), trend("power"), gpu.power_limit),
-                Series("Temperature", f"{units.number(gpu.temperature)}°C", trend("temperature"), 100),
+                Series("Temperature", temperature_of(gpu), trend("temperature"), 100),
             ]
         )
 

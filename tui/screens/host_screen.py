@@ -7,8 +7,9 @@ from textual.binding import Binding
 from textual.containers import Container
 
 from remote_agent.protocol.processes import Identity
-from remote_agent.protocol.samples import count_flagged
+from remote_agent.protocol.samples import Sample, count_flagged
 from tui.live.host_state import HostState
+from tui.live.servers import ServerState
 from tui.screens.base import Base, Changed
 from widgets import units
 from widgets.banner import Banner
@@ -42,6 +43,7 @@ class HostScreen(Base[None]):
         Binding("p", "pause", "Pause", tooltip="Pause the job, or resume it"),
         Binding("x,f9", "stop", "Stop", tooltip="Stop the job: TERM, wait, KILL, verify"),
         Binding("X", "kill", "Kill", show=False, tooltip="Kill the job now"),
+        Binding("r", "probe", "Probe", tooltip="Send the server one request, to see what it really sends"),
         Binding("!", "explain", "Details", show=False, tooltip="Explain the banner"),
         Binding("l", "output", "Output", show=False, tooltip="Follow the job's own output"),
         Binding("o", "open", "Open", show=False, tooltip="Open a file, folder or glob of samples"),
@@ -136,6 +138,10 @@ class HostScreen(Base[None]):
         return tracked.boot, (tracked.job.root,)
 
     def why_not(self, action: str) -> str | None:
+        if action == "probe" and self.server_to_probe() is None:
+            if self.state.servers.shown:
+                return "Choose the server on the Server screen (5)."
+            return "No inference server was found. Start andon with --server URL to name one."
         if action not in _SIGNALS:
             return None
         if self.state.host.settings.readonly:
@@ -190,6 +196,21 @@ class HostScreen(Base[None]):
             self.app.push_screen(ExplainDialog(self.state, run))
         else:
             self.andon.say("There are no samples to explain yet. Press o to open a file.")
+
+    def server_to_probe(self) -> ServerState | None:
+        job = self.state.selected.job if self.state.selected else None
+        servers = self.state.servers
+        return servers.called_by((*job.calls, *job.listens) if job else ()) or servers.called_by(())
+
+    def sample_to_probe(self) -> Sample | None:
+        return None
+
+    def action_probe(self) -> None:
+        server = self.server_to_probe()
+        if not self.refuses("probe") and server:
+            from tui.screens.probe import ProbeScreen
+
+            self.app.push_screen(ProbeScreen(self.state, server, self.sample_to_probe()))
 
     def action_output(self) -> None:
         from tui.screens.output import OutputScreen

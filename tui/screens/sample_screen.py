@@ -29,6 +29,8 @@ class SampleScreen(HostScreen):
     }
     """
     BINDINGS = [
+        Binding("d", "diff(False)", "Diff", tooltip="Diff the marked samples, or this one with its repaired form"),
+        Binding("D", "diff(True)", "Compare", show=False, tooltip="Compare with another file, generation or run"),
         Binding("n", "flagged('next')", "Next ▲", tooltip="Go to the next flagged sample"),
         Binding("N", "flagged('previous')", "Previous ▲", show=False, tooltip="Go to the previous flagged sample"),
         Binding(
@@ -230,6 +232,15 @@ class SampleScreen(HostScreen):
         self._evidence = (self._evidence + 1) % len(places)
         pane, offset = places[self._evidence]
         pane.reveal(offset)
+
+    def action_diff(self, always_ask: bool) -> None:
+        from tui.screens.diff_choice import choose_diff
+
+        if not self.refuses("diff") and self.run and self.sample:
+            self.start(choose_diff(self, self.state, self.run, self.sample, always_ask), "diff")
+
+    def sample_to_probe(self) -> Sample | None:
+        return self.sample
 
     def action_mark(self) -> None:
         if self.run and self.sample and not self.run.marks.pop(self.sample.key, None):

@@ -1,0 +1,20 @@
+"""Messages that carry a TCP connection made from the host."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from remote_agent.protocol.codec import Message
+
+
+@dataclass(frozen=True)
+class OpenTunnel(Message):
+    """Answered with an empty Bytes once connected. Bytes then flow both ways, paced towards the laptop."""
+
+    host: str
+    port: int
+
+
+@dataclass(frozen=True)
+class Bytes(Message):
+    data: bytes

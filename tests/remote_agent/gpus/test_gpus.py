@@ -1,0 +1,161 @@
+import ctypes.util
+
+import pytest
+
+from remote_agent.protocol.control import Act, MakePlan, Plan, Report, Result
+from remote_agent.protocol.gpus import GpuReport, WatchGpus
+from tests.support.console import open_console
+from tests.support.gpus import HOLDER
+from tests.support.lab import is_running
+from tui.hosts.address import Address
+from tui.hosts.host import Host
+
+MIB = 2**20
+FOREIGN = 4_100_000
+
+
+def test_a_healthy_gpu_has_every_figure_on_python_3_8(gpus, andon, python38):
+    gpu = andon("gpus", "--json", "--python", python38).json["gpus"][1]
+    assert gpu | {"processes": []} == gpu | {
+        "host": "local", "index": 1, "name": "Stand-in 80GB", "utilization": 91, "memory_used": 0,
+        "memory_total": 81920 * MIB, "memory_unattributed": 0, "temperature": 61, "power": 412, "power_limit": 700,
+        "clock": 1755, "slowdowns": [], "ecc_errors": 0, "error": None,
+    }  # fmt: skip
+
+
+def test_holders_are_told_apart_and_the_rest_is_unattributed(gpus, andon, lab):
+    with_device, without = lab.job(HOLDER), lab.job()
+    for pid, size in ((with_device.pid, 1000), (without.pid, 200), (FOREIGN, 30), (0, 4)):
+        gpus.hold(0, pid, size)
+    gpu = andon("gpus", "--json").json["gpus"][0]
+    found = {each["pid"]: (each["certainty"], each["memory"] // MIB) for each in gpu["processes"]}
+    assert found == {with_device.pid: ("confirmed", 1000), without.pid: ("probable", 200), FOREIGN: ("foreign", 30)}
+    assert (gpu["memory_used"], gpu["memory_unattributed"]) == (1234 * MIB, 34 * MIB)
+
+
+def test_where_a_container_hides_pids_a_job_with_the_device_open_is_the_probable_holder(gpus, andon, lab):
+    job = lab.job("device = open('nvidia13', 'a'); idle()")
+    gpus.set_up(count=14)
+    for gpu in (12, 13):
+        gpus.hold(gpu, 0, 60_000)
+    *_, other, own = andon("gpus", "--json").json["gpus"]
+    assert [(each["pid"], each["certainty"], each["memory"]) for each in own["processes"]] == [
+        (job.pid, "probable", None)
+    ]
+    assert (other["processes"], other["memory_unattributed"]) == ([], 60_000 * MIB)
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [("lost", "off the bus"), ("off-the-bus", "off the bus"), ("hang", "hung"), ("crash", "crashed")],
+)
+def test_one_bad_gpu_costs_only_its_own_row(gpus, andon, fault, words):
+    gpus.set_up(faults=f"{fault}:1")
+    rows = andon("gpus", "--json").json["gpus"]
+    assert [row["utilization"] for row in rows] == [90, None, 92, 93]
+    assert [row["error"] and words in row["error"] for row in rows] == [None, True, None, None]
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [("init:18", "mismatch"), ("init:9", "not loaded"), ("init:999", "container"), ("hang:-1", "hung")],
+)
+def test_a_driver_that_will_not_start_is_named(gpus, andon, fault, words):
+    gpus.set_up(faults=fault)
+    result = andon("gpus", "--json")
+    assert (result.code, result.json["gpus"]) == (0, [])
+    assert words in result.json["unavailable"]["local"]
+
+
+async def test_with_no_driver_the_pane_says_so_and_gives_up_its_space():
+    if ctypes.util.find_library("nvidia-ml"):
+        pytest.skip("this machine has an NVIDIA driver")
+    async with open_console() as console:
+        await console.sees("No GPUs: no NVIDIA driver was found")
+        assert console.app.screen.jobs.outer_size.width == 160
+
+
+def test_special_states_and_faults_are_put_in_words(gpus, andon, lab):
+    job = lab.job(HOLDER)
+    gpus.set_up(faults="mig:0,shared:1,hot:2,ecc:3,xid:3")
+    gpus.hold(0, job.pid, 100)
+    mig, shared, *_ = andon("gpus", "--json").json["gpus"]
+    assert (mig["utilization"], mig["error"], mig["processes"][0]["pid"]) == (None, None, job.pid)
+    assert (shared["memory_total"], shared["error"]) == (None, None)
+    text = andon("gpus").out
+    for words in (
+        "0: MIG mode",
+        "1: its memory is shared",
+        "2: slowed: too hot",
+        "3: 2 uncorrected",
+        "3: Xid 48 (a memory",
+    ):
+        assert words in text
+
+
+def test_an_orphaned_worker_that_holds_a_gpu_is_called_out(gpus, andon, lab):
+    worker = "import setproctitle; setproctitle.setproctitle('VLLM::EngineCore'); " + HOLDER
+    lab.job(f"ready()\nif os.fork() == 0: {worker}").wait()
+    (pid,) = filter(is_running, lab.wait_until_ready(2))
+    gpus.hold(2, pid, 100)
+    assert f"GPU 2: held by the orphaned worker VLLM::EngineCore ({pid})" in andon("gpus").out
+
+
+async def stop(host, pid, seen=lambda event: None):
+    return await host.call(Act("stop", await host.call(MakePlan(pid=pid), Plan)), Report, seen)
+
+
+async def test_a_stop_says_that_the_memory_came_back(gpus, lab):
+    job = lab.job(HOLDER)
+    gpus.hold(0, job.pid, 2048)
+    gpus.hold(0, FOREIGN, 512)
+    async with Host(Address()) as host:
+        await host.call(WatchGpus(), GpuReport)
+        assert (await stop(host, job.pid)).notes == ("GPU memory came back: 2.0 GiB freed on GPU 0.",)
+
+
+async def test_a_stop_names_whoever_still_holds_the_memory(gpus, lab):
+    job, heir = lab.job(HOLDER), lab.job(HOLDER, name="heir.py")
+    gpus.hold(0, job.pid, 2048)
+    async with Host(Address()) as host:
+        await host.call(WatchGpus(), GpuReport)
+        gpus.hold(0, heir.pid, 2048)
+        assert f"still held by heir.py ({heir.pid})" in (await stop(host, job.pid)).notes[0]
+    assert is_running(heir.pid)
+
+
+async def test_a_signal_does_not_wait_for_a_hung_driver(gpus, lab):
+    job = lab.job(HOLDER)
+    gpus.set_up(faults="hang:-1")
+    async with Host(Address()) as host:
+        with host.open(WatchGpus()) as reading:
+            unanswered = []
+            report = await stop(
+                host, job.pid, lambda event: isinstance(event, Result) and unanswered.append(reading.replies.empty())
+            )
+    assert unanswered == [True]
+    assert (report.ok, report.notes[0]) == (
+        True,
+        "Cannot tell whether the GPU memory came back: the NVIDIA driver hung.",
+    )
+
+
+async def test_sixteen_gpus_fit_the_smallest_screen(gpus):
+    gpus.set_up(count=16)
+    async with open_console(size=(80, 24)) as console:
+        await console.press("4")
+        await console.until(lambda: console.text.count("412/700W") == 16)
+
+
+async def test_enter_jumps_to_the_holder_and_memory_sums_up_the_tree(gpus, lab):
+    parent = lab.job(f"if os.fork() == 0: {HOLDER}\nidle()")
+    (child,) = set(lab.wait_until_ready(2)) - {parent.pid}
+    gpus.hold(0, child, 3072)
+    gpus.hold(1, FOREIGN, 1)
+    async with open_console() as console:
+        await console.press("4")
+        await console.sees("confirmed", "held by nobody visible")
+        await console.press("down", "x")
+        await console.sees("in another PID namespace, so it cannot be")
+        await console.press("up", "enter")
+        await console.until(lambda: str(child) in console.cursor_rows and console.text.count(" 3.0G ") == 2)

@@ -1,0 +1,102 @@
+"""andon probe"""
+
+from typing import Any
+
+import click
+
+from remote_agent.protocol.processes import Job
+from remote_agent.protocol.samples import CheckRun, RunSpec, RunStatus
+from remote_agent.protocol.session import Refusal
+from tui.cli.invocation import Invocation, Number, command
+from tui.cli.output import Exit, say, say_json
+from tui.cli.server import NONE_FOUND, api_key_option, find_servers
+from tui.hosts.address import Unreachable
+from tui.hosts.host import Host
+from tui.servers.blame import blame
+from tui.servers.probe import DEFAULT_PROMPT, Probe, parse_body
+from tui.servers.watcher import Watcher
+from tui.servers.words import queue_note
+
+
+@click.command(short_help="Send one request, and say where the server puts the reasoning.")
+@click.argument("url", required=False)
+@click.option("--prompt", default=DEFAULT_PROMPT, metavar="TEXT", help="What to ask.")
+@click.option("--body", default="{}", metavar="JSON", help="Fields to add, such as max_tokens or chat_template_kwargs.")
+@click.option("--generate", is_flag=True, help="Use SGLang's /generate rather than chat.")
+@click.option("--samples", metavar="PATH", help="The file to compare with. By default, that of the job that calls it.")
+@click.option(
+    "--timeout", type=Number(min=1), default=60.0, metavar="SECONDS", help="For the whole reply.  [default: 60]"
+)
+@api_key_option
+@command()
+async def probe(
+    run: Invocation,
+    url: str | None,
+    prompt: str,
+    body: str,
+    generate: bool,
+    samples: str | None,
+    timeout: float,
+    api_key_env: str | None,
+) -> None:
+    """Send one request to the server at URL, or to the one found, and name the side at fault.
+
+    Exits 1 if there is a fault, or the reply is inconclusive.
+
+    \b
+    Example:
+      andon probe -H gpu-box --body '{"max_tokens": 512}'
+    """
+    fields = parse_body(body)
+    name, *others = run.host_names()
+    if others:
+        raise Refusal("probe sends one request, so it takes one host.")
+
+    async def ask(host: Host) -> dict[str, Any]:
+        watchers, jobs = await find_servers(run, host, url, api_key_env)
+        watcher = _choose(watchers, jobs)
+        if note := queue_note(watcher.status):
+            say(note, aside=True)
+        probe = Probe(watcher, prompt, fields, generate, run.config.thinking_tags)
+        await probe.run(timeout)
+        address = watcher.endpoint.candidate.address
+        paths = (samples,) if samples else next((job.writes for job in jobs if address in job.calls and job.writes), ())
+        stored = await host.call(CheckRun(RunSpec(paths, run.reading(())), last=200), RunStatus) if paths else None
+        return _report(run, probe, stored)
+
+    result = await run.attempt(name, ask)
+    if run.as_json:
+        unanswered = {"verdict": "inconclusive", "reasoning_field": None, "reasoning": None, "content": None}
+        say_json({"host": name} | (result or unanswered) | {"error": run.errors.get(name)})
+
+
+def _choose(watchers: list[Watcher], jobs: tuple[Job, ...]) -> Watcher:
+    if not watchers:
+        raise Unreachable(NONE_FOUND)
+    called = [each for each in watchers if any(each.endpoint.candidate.address in job.calls for job in jobs)]
+    if len(called or watchers) > 1:
+        raise Refusal(f"There are several servers. Name one: {', '.join(each.status.url for each in watchers)}")
+    return (called or watchers)[0]
+
+
+def _report(run: Invocation, probe: Probe, stored: RunStatus | None) -> dict[str, Any]:
+    status, fault = probe.watcher.status, blame(probe, stored)
+    run.raise_exit(Exit.NO if fault.is_fault or probe.verdict == "inconclusive" else Exit.DONE)
+    if probe.error:
+        code = Exit.REFUSED if probe.error.status in (400, 422) else Exit.UNKNOWN
+        run.fail(probe.watcher.endpoint.host.name, f"{status.url}: {probe.error}", code)
+    if not run.as_json and (probe.reasoning or probe.content or not probe.error):
+        for title, text in (
+            (f"Reasoning ({probe.reasoning_field or 'no field'})", probe.reasoning),
+            ("Content", probe.content),
+        ):
+            say(f"── {title}", bold=True)
+            say(text.strip()[:20_000] or "(empty)")
+        timing = "" if probe.first_token is None else f" First token after {probe.first_token:.2f} s."
+        say(f"\n{probe.verdict}: {fault.text}{timing}", colour="red" if fault.is_fault else None, bold=True)
+    names = ("verdict", "reasoning_field", "reasoning", "content", "finish", "first_token")
+    return {name: getattr(probe, name) for name in names} | {
+        "url": status.url,
+        "waiting": status.waiting,
+        "advice": fault.text,
+    }

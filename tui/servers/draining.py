@@ -1,0 +1,42 @@
+"""After a client is paused or stopped: watching its requests leave the server."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from tui.hosts.host import Host
+from tui.servers.endpoint import Endpoint
+from tui.servers.finding import called
+from tui.servers.watcher import Watcher
+
+_BRIEFLY = 4.0
+
+
+async def drain_notes(host: Host, calls: tuple[str, ...], show: Callable[[str], None]) -> list[str]:
+    """For a command, which cannot wait long. The action is over by now, so no failure here is raised."""
+    watchers = [Watcher(Endpoint(host, candidate)) for candidate in called(calls)[:4]]
+    notes = await asyncio.gather(*(watch_drain(each, _BRIEFLY, show) for each in watchers), return_exceptions=True)
+    return [note for note in notes if isinstance(note, str)]
+
+
+async def watch_drain(watcher: Watcher, seconds: float, show: Callable[[str], None]) -> str | None:
+    """The last word on it, or None if what the client called is no inference server."""
+    deadline = time.monotonic() + seconds
+    counts: list[int] = []
+    while True:
+        status = await watcher.poll()
+        name = f"The server at {watcher.endpoint.candidate.address}"
+        if status.running is None:
+            return (
+                f"{name} does not say how many requests it has. {status.hint or status.problem}"
+                if watcher.kind
+                else None
+            )
+        count = status.running + (status.waiting or 0)
+        counts += [count] if counts[-1:] != [count] else []
+        story = " → ".join(map(str, counts[-6:]))
+        if count == 0:
+            return f"{name} has drained: {story} requests running or waiting."
+        if time.monotonic() >= deadline:
+            return f"{name} has not drained: {story} requests running or waiting. They may be other clients'."
+        show(f"{name} is draining: {story} requests running or waiting.")

@@ -1,0 +1,118 @@
+"""One server's address, and requests to it whose every failure has plain words."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from typing import Any, NamedTuple
+
+import httpx
+import orjson
+
+from remote_agent.masking import MASK, mask
+from tui.hosts.address import Unreachable
+from tui.hosts.host import Host
+from tui.servers.finding import Candidate
+from tui.servers.tunnel import TunnelTransport
+
+_GET = 4.0
+_MOST_BYTES = 8 * 1024 * 1024
+
+
+class ServerError(Unreachable):
+    def __init__(self, text: str, status: int | None = None) -> None:
+        super().__init__(text)
+        self.status = status
+
+
+class Page(NamedTuple):
+    status: int
+    text: str
+
+    @property
+    def json(self) -> Any:
+        try:
+            return orjson.loads(self.text)
+        except ValueError:
+            return None
+
+
+def dig(value: Any, *steps: str | int) -> Any:
+    """What is at that path in a reply, which may have any shape at all."""
+    for step in steps:
+        try:
+            value = value[step] if isinstance(value, dict | list) else None  # type: ignore[index]
+        except (KeyError, IndexError, TypeError):
+            return None
+    return value
+
+
+class Endpoint:
+    def __init__(self, host: Host, candidate: Candidate, api_key: str | None = None) -> None:
+        self.host = host
+        self.candidate = candidate
+        self._api_key = api_key
+        # A server that andon found by itself is given the key only once it has asked for one.
+        self._sends_key = candidate.is_named
+        transport = TunnelTransport(host, candidate.url.startswith("https:"))
+        self._client = httpx.AsyncClient(transport=transport, trust_env=False, headers={"Accept-Encoding": "identity"})
+
+    def hide(self, text: str) -> str:
+        return mask(text.replace(self._api_key, MASK) if self._api_key else text)
+
+    @contextlib.asynccontextmanager
+    async def request(self, path: str, patience: float, body: Any = None) -> AsyncIterator[httpx.Response]:
+        headers = {"Authorization": f"Bearer {self._api_key}"} if self._api_key and self._sends_key else {}
+        method, url = "GET" if body is None else "POST", self.candidate.url + path
+        try:
+            async with self._client.stream(method, url, json=body, headers=headers, timeout=patience) as response:
+                yield response
+        except httpx.ConnectError as error:
+            raise ServerError(
+                f"cannot connect: {error}. Is the server running, at that address as the host sees it?"
+            ) from None
+        except httpx.TimeoutException:
+            raise ServerError(f"the server stalled: nothing came for {patience:g} s.") from None
+        except httpx.HTTPError:
+            raise ServerError("the connection ended early, or what answers there does not speak HTTP.") from None
+
+    async def get(self, path: str) -> Page:
+        try:
+            async with asyncio.timeout(2 * _GET), self.request(path, _GET) as response:
+                page = await read_page(response)
+        except TimeoutError:
+            raise ServerError(f"its answer to {path} does not end.") from None
+        if page.status == 401 and self._api_key and not self._sends_key:
+            self._sends_key = True
+            return await self.get(path)
+        return page
+
+    def explain(self, page: Page) -> ServerError:
+        """For a reply that is not what was asked for."""
+        said = self.hide(error_in(page.json) or " ".join(page.text.split()))[:300].rstrip(".")
+        if page.status in (401, 403):
+            cure = "It refused the API key" if self._api_key else "It needs an API key"
+            text = f"HTTP {page.status}. {cure}: put the right one in a variable, and name that with --api-key-env."
+        elif page.status == 503 and "load" in said.lower():
+            text = "the model is still loading. Try again shortly."
+        elif page.text.lstrip()[:1] == "<":
+            text = f"it answered with HTML (HTTP {page.status}), not JSON: a proxy, a web page or the wrong port."
+        elif page.status == 200:
+            text = f"its answer is not an inference server's: {said or 'it is empty'}."
+        else:
+            text = f"HTTP {page.status}: {said or 'no reason given'}."
+        return ServerError(text, page.status)
+
+
+async def read_page(response: httpx.Response) -> Page:
+    body = bytearray()
+    async for data in response.aiter_bytes():
+        body += data
+        if len(body) > _MOST_BYTES:
+            raise ServerError("its answer is over 8 MiB, and was dropped.")
+    return Page(response.status_code, body.decode("utf-8", "replace"))
+
+
+def error_in(reply: Any) -> str | None:
+    flat = dig(reply, "message") if dig(reply, "object") == "error" else None
+    error = dig(reply, "error", "message") or dig(reply, "error") or dig(reply, "detail") or flat
+    return str(error) if error else None

@@ -1,0 +1,79 @@
+"""Which addresses may be contacted: those of processes that look like inference servers, and those that a job calls."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from remote_agent.masking import mask
+from remote_agent.protocol.processes import Identity, Job
+from remote_agent.protocol.session import Refusal
+
+_USUAL_PORTS = ("30000", "8000", "8080", "11434")
+# SSH, DNS, TLS, NFS, databases and torch's rendezvous: a job talks to these, but not in plain HTTP about a model.
+_OTHER_PORTS = frozenset(("22", "53", "443", "2049", "3306", "5432", "6379", "27017", "29400", "29500"))
+_MOST = 16
+
+
+@dataclass(frozen=True)
+class Candidate:
+    url: str
+    kind: str | None = None  # as far as its process's name tells
+    command: str | None = None
+    root: Identity | None = None
+    is_named: bool = False  # by the user
+
+    @property
+    def address(self) -> str:
+        return urlsplit(self.url).netloc.rpartition("@")[2]
+
+    @property
+    def shown(self) -> str:
+        return mask(self.url)
+
+
+def named(text: str, jobs: Iterable[Job] = ()) -> Candidate:
+    """People paste all sorts: a port, host:port, or the whole URL of a route."""
+    url = f"127.0.0.1:{text.lstrip(':')}" if text.lstrip(":").isdigit() else text.strip()
+    try:
+        parts = urlsplit(url if "://" in url else f"http://{url}")
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid or not re.fullmatch(r"[!-~]+", url):
+        raise Refusal(f"{mask(text)!r} is not a server's URL. Write it like http://127.0.0.1:30000.")
+    path = re.sub(r"(/v1(/chat/completions|/completions|/models)?|/generate)?/*$", "", parts.path, count=1)
+    url = f"{parts.scheme}://{parts.netloc}{path}"
+    own = next((each for each in candidates(jobs) if each.url == url.replace("//localhost", "//127.0.0.1")), None)
+    return Candidate(url, own.kind, own.command, own.root, True) if own else Candidate(url, is_named=True)
+
+
+def candidates(jobs: Iterable[Job]) -> list[Candidate]:
+    jobs = list(jobs)
+    found = {}
+    for job in jobs:
+        if job.server and job.listens:
+            address = _http_address(job)
+            found[address] = Candidate(f"http://{address}", job.server, job.command, job.root)
+    for job in jobs:
+        if not job.server and (job.writes or not job.holds_gpu):
+            found |= {each.address: each for each in called(job.calls) if each.address not in found}
+    return list(found.values())[:_MOST]
+
+
+def called(addresses: Iterable[str]) -> list[Candidate]:
+    # A link-local address is a cloud's metadata service, never a model.
+    wanted = (
+        each for each in addresses if _port(each) not in _OTHER_PORTS and not each.startswith(("169.254.", "[fe80"))
+    )
+    return [Candidate(f"http://{address}") for address in wanted]
+
+
+def _http_address(job: Job) -> str:
+    """A server also listens for its own workers, and those ports are left alone."""
+    ports = (*re.findall(r"--port[ =](\d+)", job.command)[-1:], *_USUAL_PORTS)
+    return next((each for port in ports for each in job.listens if _port(each) == port), job.listens[0])
+
+
+def _port(address: str) -> str:
+    return address.rpartition(":")[2]
