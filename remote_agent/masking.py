@@ -10,17 +10,26 @@ MASK = "***"
 
 # A name ends in one of these, so --max-tokens, --tokenizer and --sort-key are left alone.
 _NAME = (
-    r"(?:[\w.-]{0,60}[_.-])?"
-    r"(?:(?:api|access|secret|private|auth|admin|license|subscription)[_-]?keys?|(?:auth|access|api)?token|secret"
-    r"|password|passwd|passphrase|credentials?|authorization)"
+    r"(?:[\w.-]{0,60}(?:[_.-]|(?-i:(?<=[a-z])(?=[A-Z]))))?"
+    r"(?:(?:api|access|secret|private|auth|admin|master|license|subscription|openai|anthropic|azure|wandb|hf)[_-]?keys?"
+    r"|(?:auth|access|api)?token|secret|(?:pg)?password|passwd|passphrase|credentials?|authorization)(?:[_-]?\d+)?"
 )
 _HARMLESS = re.compile(r"(?:^|[_.-])(?:eos|bos|pad|unk|sep|cls|mask|stop|end|start|per|no|use|special)[_-]token$", re.I)
-_SECRET_NAME = re.compile(rf"-*{_NAME}|--key|(?-i:[A-Z][A-Z0-9_]*_(?:KEY|PAT|PASS))", re.I)
-_VALUE = r"""(?P<value>"[^"]*"|'[^']*'|[^\s"'&;,}]+)"""
-_NAMED = (
-    re.compile(rf"(?<![\w.-])(?P<name>[\w.-]{{1,80}})(?:\\?[\"']\s*:\s*\\?|=|:[ ]+(?:Bearer |Basic )?){_VALUE}"),
-    re.compile(rf"(?<![\w.-])(?P<name>--[\w.-]{{1,80}})\s+(?!-){_VALUE}"),
+_VARIABLE = r"[A-Z][A-Z0-9_]*_(?:KEY|PAT|PASS)(?:_?\d+)?|[A-Z0-9_]*API_KEY_(?!(?:FILE|PATH|ENV|NAME)$)[A-Z0-9_]+"
+_SECRET_NAME = re.compile(rf"-*{_NAME}|--key|(?-i:{_VARIABLE})", re.I)
+# What leads up to a value: a JSON key, an assignment, a header, or an option in a command or in a list of words.
+_LEADS = (
+    re.compile(r"""(?<![\w.-])(?P<name>[\w.-]{1,80})(?:\\?["']\s*:\s*|=| = |:(?!:|//) *)"""),
+    re.compile(r"""(?<![\w.-])(?P<name>--[\w.-]{1,80})(?:\s+(?![\s-])|["'],\s*)"""),
 )
+# A closing quote is optional, because a reply may have been cut short.
+_VALUE = re.compile(
+    r"""\\"(?:(?!\\").)*(?:\\")?|"(?:\\.|[^"\\])*"?|'[^']*'?|\[[^\]]*\]?"""
+    r"""|(?:(?i:bearer|basic|token) +)?[^\s"'&;,}]+(?:,[^\s"'&;,}=]+(?![^\s"'&;,}]))*"""
+)
+_SCHEME = re.compile(r"(?:bearer|basic|token) +", re.I)
+_FURTHER_KEYS = re.compile(r"(?: +[\w.][\w.-]*(?![^\s;]))*")
+_NOTHING = ("null", "None", '""', "''", "[]")
 _BY_SHAPE = re.compile(
     r"(?<![\w-])(?:sk-[\w-]{16,}|hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|xox[abprs]-[\w-]{10,}"
     r"|AKIA[A-Z0-9]{16}|AIza[\w-]{30,}|(?:gsk_|nvapi-|xai-|glpat-)[\w-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)"
@@ -38,22 +47,38 @@ def is_secret(name: str) -> bool:
 def mask(text: str) -> str:
     if not _WORTH_A_LOOK.search(text):
         return text
-    for pattern in _NAMED:
+    for pattern in _LEADS:
         text = _mask_named(pattern, text)
     return _URL_PASSWORD.sub(rf"\1{MASK}", _BY_SHAPE.sub(MASK, text))
 
 
-def _mask_named(pattern: re.Pattern[str], text: str) -> str:
+def _mask_named(lead: re.Pattern[str], text: str) -> str:
     # A harmless name's value is searched too: --env=HF_TOKEN=abc holds a secret inside one.
-    pieces, done, match = [], 0, pattern.search(text)
-    while match:
-        start, end = match.span("value")
-        if is_secret(match["name"]) and match["value"] not in ("null", "None", '""'):
-            quote = text[start] if text[start] in "\"'" else ""
-            pieces += [text[done:start], quote, MASK, quote]
-            done = start = end
-        match = pattern.search(text, start)
+    pieces, done = [], 0
+    for match in lead.finditer(text):
+        name = match["name"]
+        value = _VALUE.match(text, match.end()) if match.start() >= done and is_secret(name) else None
+        if value and value[0] not in _NOTHING:
+            pieces += [text[done : value.start()], _hidden(value[0])]
+            further = _FURTHER_KEYS.match(text, value.end()) if _takes_several(name) and match[0][-1] == " " else None
+            done = (further or value).end()
     return "".join(pieces) + text[done:]
+
+
+def _hidden(value: str) -> str:
+    """Its quotes or its scheme stay, so that JSON remains JSON and a header can still be read."""
+    for opening, closing in (('\\"', '\\"'), ('"', '"'), ("'", "'")):
+        if value.startswith(opening):
+            return opening + MASK + closing
+    if value.startswith("["):
+        return f'["{MASK}"]'
+    scheme = _SCHEME.match(value)
+    return (scheme[0] if scheme else "") + MASK
+
+
+def _takes_several(flag: str) -> bool:
+    # vLLM and llama.cpp take several keys after one flag.
+    return flag.startswith("--") and flag.endswith(("key", "keys"))
 
 
 def mask_assignment(text: str) -> str:
@@ -68,8 +93,7 @@ def command_line(argv: Sequence[str]) -> str:
         return mask(argv[0])
     words, flag, taken = [], "", 0
     for word in argv:
-        # vLLM and llama.cpp take several keys after one flag.
-        hidden = flag and not word.startswith("--") and (taken == 0 or flag.endswith(("key", "keys")))
+        hidden = flag and not word.startswith("--") and (taken == 0 or (_takes_several(flag) and word[:1] != "-"))
         if hidden:
             taken += 1
         else:
