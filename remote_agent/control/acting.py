@@ -8,6 +8,7 @@ import time
 from contextlib import closing
 
 from remote_agent.calls import Call
+from remote_agent.control.cautions import about_leftovers
 from remote_agent.control.pause import pause, resume
 from remote_agent.control.planning import require_same_boot
 from remote_agent.control.respawns import respawns
@@ -31,14 +32,24 @@ def carry_out(act: Act, table: Table, emit: Emit, orders: queue.SimpleQueue[Mess
     with closing(Roster(act, table, emit)) as roster:
         if act.action != "stop":
             return (pause if act.action == "pause" else resume)(roster, emit)
+        roots = [
+            entry for entry in (roster.members[job.root.identity].handle.entry() for job in act.plan.jobs) if entry
+        ]
         Escalation(act, roster, emit, orders).run()
-        return Report(roster.results(), _look_for_respawns(act.plan, roster, table, emit))
+        found = _look_for_respawns(act.plan, roster, table, emit)
+        known = {*_still_there(roster), *(respawn.pid for respawn in found)}
+        warnings = about_leftovers(roots, act.plan.tick, known, table.snapshot(max_age=0.1))
+        return Report(roster.results(), found, warnings=tuple(warnings))
+
+
+def _still_there(roster: Roster) -> set[int]:
+    return {result.pid for result in roster.results() if result.outcome not in ("exited", "already-gone")}
 
 
 def _look_for_respawns(plan: Plan, roster: Roster, table: Table, emit: Emit) -> tuple[Respawn, ...]:
     emit(Waiting("respawn", _RESPAWN_WINDOW))
     deadline = time.monotonic() + _RESPAWN_WINDOW
-    survivors = {member.identity[0] for member in roster.members.values()}
+    survivors = _still_there(roster)
     while True:
         is_last_look = time.monotonic() >= deadline
         found = tuple(respawn for respawn in respawns(plan, table.snapshot()) if respawn.pid not in survivors)

@@ -8,7 +8,7 @@ from typing import Callable, Iterator, NamedTuple
 
 from remote_agent.processes import descriptors, procfs
 from remote_agent.processes.entry import Entry
-from remote_agent.processes.presenting import name_of, user_name
+from remote_agent.processes.presenting import name_of, title_of, user_name
 from remote_agent.processes.programs import LOOPS, program_of
 from remote_agent.processes.protection import Protection, is_interactive_shell, is_multiplexer
 from remote_agent.processes.snapshot import Snapshot
@@ -37,6 +37,15 @@ def about_job(scene: Scene) -> Iterator[Caution]:
         yield from check(scene)
 
 
+def about_leftovers(roots: list[Entry], since: int, known: set[int], snapshot: Snapshot) -> Iterator[str]:
+    """After a stop: what the job may have started as it exited, too late to be seen as its parent."""
+    near = {entry.pid: entry for root in roots for entry in _orphans_near(root, since, snapshot)}
+    strays = [entry for pid, entry in near.items() if pid not in known and program_of(entry).kind != "andon"]
+    if strays:
+        text = f"{_names(strays)}: appeared in the job's group or session during the stop, never seen as its child."
+        yield f"{text} Still running; name it with --pid if it belongs to the job."
+
+
 def _names(entries: list[Entry]) -> str:
     more = f" and {len(entries) - 4} more" if len(entries) > 4 else ""
     return ", ".join(map(name_of, entries[:4])) + more
@@ -63,7 +72,8 @@ def _not_ours(scene: Scene) -> Iterator[Caution]:
 def _next_command(scene: Scene) -> Iterator[Caution]:
     if scene.wrappers:
         text = f"{name_of(scene.wrappers[0])} started this job, and may start its next command when it ends."
-        yield Caution(STOP, f"{text} Stop the wrapper too to prevent that (--with-wrapper).", about_wrapper=True)
+        cure = f"To prevent that, also stop {title_of(scene.wrappers[0])} (--with-wrapper)."
+        yield Caution(STOP, f"{text} {cure}", about_wrapper=True)
         return
     for ancestor in scene.snapshot.ancestors(scene.root):
         program = program_of(ancestor)
@@ -77,10 +87,13 @@ def _next_command(scene: Scene) -> Iterator[Caution]:
 
 def _dispositions(scene: Scene) -> Iterator[Caution]:
     state, name = procfs.signal_state(scene.root.pid), name_of(scene.root)
-    if signal.SIGTERM in state.ignored:
-        yield Caution(STOP, f"{name} ignores TERM, so it will run until KILL ends the grace period.")
+    for first, number in (("TERM", signal.SIGTERM), ("INT", signal.SIGINT)):
+        if number in state.ignored:
+            text = f"{name} ignores {first}, so it will run until KILL ends the grace period."
+            yield Caution(STOP, text, about_signal=first)
     if signal.SIGINT in state.caught and signal.SIGTERM not in state.caught and program_of(scene.root).is_interpreter:
-        yield Caution(STOP, f"{name} catches INT but not TERM. INT lets it flush its output (--signal INT).")
+        text = f"{name} catches INT but not TERM. INT lets it flush its output (--signal INT)."
+        yield Caution(STOP, text, about_signal="TERM")
     if signal.SIGTERM in state.pending:
         yield Caution(RESUME, f"{name} has a TERM pending, and will probably exit as soon as it is resumed.")
 
@@ -112,17 +125,20 @@ def _clients(scene: Scene) -> Iterator[Caution]:
 
 
 def _strays(scene: Scene) -> Iterator[Caution]:
-    root, strays = scene.root, []
-    for entry in scene.snapshot.entries.values():
-        is_near = entry.group == root.group or entry.session == root.session
-        if is_near and entry.pid not in scene.planned and entry.start >= root.start and not entry.exited:
-            parent = scene.snapshot.parent(entry)
-            is_orphan = parent is None or parent.pid == 1 or parent.session != entry.session
-            if is_orphan and entry.pid != entry.session and not scene.protection(entry):
-                strays.append(entry)
+    near = _orphans_near(scene.root, scene.root.start, scene.snapshot)
+    strays = [entry for entry in near if entry.pid not in scene.planned and not scene.protection(entry)]
     if strays:
         text = f"{_names(strays)}: orphaned, and in this job's group or session, but never seen as its child."
         yield Caution(STOP + PAUSE, f"{text} Left alone; name it with --pid if it belongs to the job.")
+
+
+def _orphans_near(root: Entry, since: int, snapshot: Snapshot) -> Iterator[Entry]:
+    for entry in snapshot.entries.values():
+        is_near = entry.group == root.group or entry.session == root.session
+        if is_near and entry.start >= since and not entry.exited and entry.pid != entry.session:
+            parent = snapshot.parent(entry)
+            if parent is None or parent.pid == 1 or parent.session != entry.session:
+                yield entry
 
 
 def _terminal(scene: Scene) -> Iterator[Caution]:

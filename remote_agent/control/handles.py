@@ -81,10 +81,10 @@ class Handle:
         try:
             process = psutil.Process(self.identity[0])
             if self.entry() is None:
-                raise PermissionError if self._is_hidden() else ProcessLookupError
+                raise psutil.NoSuchProcess(process.pid)
             process.send_signal(number)
         except psutil.NoSuchProcess:
-            raise ProcessLookupError from None
+            raise (PermissionError if self._is_hidden() else ProcessLookupError) from None
         except psutil.AccessDenied:
             raise PermissionError from None
 
@@ -98,12 +98,12 @@ class Handle:
 
 
 def exists_unseen(pid: int) -> bool:
-    """Under hidepid another user's process is missing from /proc, yet signal 0 is refused rather than lost."""
+    """Under hidepid a process that may not be traced is missing from /proc, yet signal 0 still finds it."""
     try:
         os.kill(pid, 0)
     except (OSError, OverflowError) as error:
         return isinstance(error, PermissionError)
-    return False
+    return look_up(pid) is None
 
 
 def _open(pid: int) -> int | None:

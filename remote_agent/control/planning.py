@@ -8,6 +8,7 @@ from typing import Iterable
 
 from remote_agent.control import cautions
 from remote_agent.control.handles import exists_unseen
+from remote_agent.control.respawns import starters_of
 from remote_agent.processes import procfs
 from remote_agent.processes.descriptors import working_directory
 from remote_agent.processes.entry import Entry
@@ -25,12 +26,15 @@ def make_plan(request: MakePlan, table: Table) -> Plan:
     if request.boot is not None:
         require_same_boot(request.boot)
     pattern = None if request.pattern is None else Pattern(request.pattern, request.regex)
-    snapshot = table.snapshot_for_matching()
     tick = procfs.now()
+    snapshot = table.snapshot_for_matching()
     protection = Protection(snapshot, os.getpid())
     if pattern:
         roots, left_out = select(pattern, snapshot, protection)
-        excluded = [Exclusion(entry.pid, present(entry).command, reason) for entry, reason in left_out]
+        excluded = [
+            Exclusion(entry.pid, present(entry).command, reason, is_match=pattern.is_run_by(entry))
+            for entry, reason in left_out
+        ]
     else:
         named, excluded = _named(request, snapshot, protection)
         roots = topmost(named, snapshot, protection)
@@ -46,6 +50,8 @@ def make_plan(request: MakePlan, table: Table) -> Plan:
                 wrappers=tuple(map(present, wrappers)),
                 cwd=working_directory(root.pid),
                 catches_int=signal.SIGINT in procfs.signal_state(root.pid).caught,
+                starters=tuple(starter.identity for starter in starters_of(root, snapshot)),
+                is_shielded=protection(root) is not None,
             )
         )
         warnings += cautions.about_job(cautions.Scene(root, members, wrappers, planned, snapshot, protection))

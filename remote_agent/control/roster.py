@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import time
-from typing import Callable, Iterable
+from typing import Callable, Iterable, Iterator
 
 from remote_agent.control.handles import Handle, wait_for_any
 from remote_agent.processes import procfs
+from remote_agent.processes.entry import Entry
 from remote_agent.processes.presenting import title_of, user_name
 from remote_agent.processes.protection import Protection, Shield
+from remote_agent.processes.snapshot import Snapshot
 from remote_agent.processes.table import Table
 from remote_agent.protocol.codec import Message
 from remote_agent.protocol.control import Act, Result, Signalled
@@ -26,6 +28,7 @@ class Member:
         self.root = root
         self.is_wrapper = is_wrapper
         self.handle = Handle(identity)
+        self.last_fork: int | None = None  # the start of its youngest child that was born since the plan
         self.signals: list[str] = []
         self.result: Result | None = None
 
@@ -53,6 +56,9 @@ class Roster:
         self._table = table
         self._emit = emit
         self._tick = act.plan.tick
+        self._named = {job.root.identity for job in act.plan.jobs if job.is_shielded}
+        # Remembered, because a protected process that exits leaves nothing by which to know it.
+        self._is_fence: dict[Identity, bool] = {}
         for job in act.plan.jobs:
             root = job.root.identity
             for process in (*(job.wrappers if act.with_wrapper else ()), *job.processes):
@@ -72,31 +78,41 @@ class Roster:
     def adopt(self) -> list[Member]:
         """Looks again, and returns the descendants that are new."""
         snapshot = self._table.snapshot()
-        self._protection = protection = Protection(snapshot, os.getpid())
-        born, walked = [], set()
-        for member in list(self.members.values()):
-            if member.identity in walked or (member.result and member.result.outcome == "protected"):
-                continue
-            tops = [member.identity]
-            if member.is_wrapper:  # its older children are other jobs, which the plan did not show
-                younger = [child for child in snapshot.children(member.identity) if child.start > self._tick]
-                found = [child for child in younger if not child.exited and not protection(child)]
-                tops = [child.identity for child in found]
-            else:
-                found = []
-            found += [entry for top in tops for entry in snapshot.descendants(top, protection)]
-            for entry in found:
-                walked.add(entry.identity)
-                if entry.identity not in self.members:
-                    born.append(Member(entry.identity, title_of(entry), member.root))
-                    self.members[entry.identity] = born[-1]
+        self._protection = Protection(snapshot, os.getpid())
+        born, pending = [], list(self.members.values())
+        for member in pending:
+            for entry in self._newborn_below(member, snapshot):
+                child = self.members[entry.identity] = Member(entry.identity, title_of(entry), member.root)
+                member.last_fork = max(member.last_fork or 0, entry.start)
+                born.append(child)
+                pending.append(child)
         return born
+
+    def _newborn_below(self, member: Member, snapshot: Snapshot) -> Iterator[Entry]:
+        """Its children that are not yet members, and the orphans of those that have exited."""
+        if member.result and member.result.outcome == "protected":
+            return
+        pending = [member.identity]
+        for identity in pending:
+            entry = snapshot.get(identity)
+            if entry and not entry.exited:
+                self._is_fence[identity] = self._shield(entry) is not None
+            if self._is_fence.get(identity):
+                continue
+            if entry and not entry.exited and identity != member.identity:
+                yield entry
+            else:
+                # One that is older than the plan and not in it is another job of a wrapper, or lay behind a fence.
+                children = snapshot.offspring(identity)
+                pending += [child for child in children if child not in self.members and child[1] >= self._tick]
 
     def send(self, members: Iterable[Member], name: str) -> None:
         for member in members:
             if member.result is not None:
                 continue
-            shield = self._shield(member)
+            # Asked of the process as it is now: it may have become a shell or an andon since the plan.
+            entry = member.handle.entry()
+            shield = self._shield(entry) if entry else None
             if shield:
                 self._thaw(member)
                 self.settle(member, "protected", shield.reason)
@@ -106,7 +122,6 @@ class Roster:
             except ProcessLookupError:
                 self.settle(member, "exited")
             except PermissionError:
-                entry = member.handle.entry()
                 self.settle(member, "denied", f"it belongs to {user_name(entry.uid) if entry else 'another user'}")
 
     def freeze(self) -> None:
@@ -161,12 +176,9 @@ class Roster:
         for member in self.members.values():
             member.handle.close()
 
-    def _shield(self, member: Member) -> Shield | None:
-        # Asked of the process as it is now: it may have become a shell or an andon since the plan.
-        entry = member.handle.entry()
-        shield = self._protection(entry) if entry and not entry.exited else None
-        was_named = member.is_root and entry is not None and title_of(entry) == member.title
-        return None if shield and shield.nameable and was_named else shield
+    def _shield(self, entry: Entry) -> Shield | None:
+        shield = None if entry.exited else self._protection(entry)
+        return None if shield and shield.nameable and entry.identity in self._named else shield
 
     def _thaw(self, member: Member) -> None:
         if member.signals[-1:] == ["STOP"]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import queue
+import signal
 import time
 
 from remote_agent.control.roster import Emit, Member, Roster
@@ -14,6 +15,7 @@ from remote_agent.protocol.control import Act, KillNow, Spare, Waiting
 AFTER_KILL = 10.0
 _WRAPPER_HEAD_START = 0.5
 _LOOK_EVERY = 0.05
+_FORKING = 0.5  # a process that has had a child within this many seconds may be about to have another
 
 
 class Escalation:
@@ -57,12 +59,29 @@ class Escalation:
                 return
             roster.wait(min(_LOOK_EVERY, deadline - time.monotonic()))
 
-    def _ask(self, members: list[Member], signal: str) -> None:
+    def _ask(self, members: list[Member], name: str) -> None:
         members = [member for member in members if member not in self._asked]
+        if not members:
+            return
         self._asked.update(members)
+        held = self._list_children(members, name)
         # TERM stays pending on a stopped process, so CONT follows it. The other order would let it work on.
-        self._roster.send(members, signal)
-        self._wake(members)
+        self._roster.send(members, name)
+        self._roster.send(held, "CONT")
+        self._wake([member for member in members if member not in held])
+
+    def _list_children(self, members: list[Member], name: str) -> list[Member]:
+        """A child whose parent dies before it is seen is lost, so a forking one is held still for the look."""
+        roster = self._roster
+        roster.adopt()
+        since = procfs.now() - _FORKING * procfs.TICKS
+        forking = [member for member in members if member.last_fork is not None and member.last_fork >= since]
+        held = [member for member in forking if not _ignores(member, name)]
+        if held:
+            roster.send(held, "STOP")
+            roster.wait_until(Member.is_paused, held, _FORKING)
+            roster.adopt()
+        return held
 
     def _wake(self, members: list[Member]) -> None:
         self._roster.send([member for member in members if "T" in member.states()], "CONT")
@@ -104,3 +123,7 @@ class Escalation:
             return "outlived KILL, and can no longer be seen"
         channel = procfs.wait_channel(entry.pid) or "unknown"
         return f"outlived KILL: state {entry.state} ({state_in_words(entry)}), wait channel {channel}"
+
+
+def _ignores(member: Member, name: str) -> bool:
+    return signal.Signals[f"SIG{name}"] in procfs.signal_state(member.identity[0]).ignored

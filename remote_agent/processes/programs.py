@@ -20,14 +20,15 @@ VIEWERS = _names(
     "tail head cat bat less more most tee watch grep egrep fgrep rg ag ack awk gawk mawk sed jq wc find ls sort pv ts "
     "vi vim vim.basic vim.tiny nvim view nano pico emacs emacsclient micro hx code man git diff cp mv rsync scp tar "
     "pgrep pkill pidwait pidof ps top htop btop nvitop nvtop lsof fuser py-spy gdb inotifywait lnav multitail tl vd "
-    "ruff mypy pylint black flake8 pyright ssh mosh mosh-client mosh-server tmux screen SCREEN sshd sshd-session"
+    "ruff mypy pylint black flake8 pyright ssh mosh mosh-client mosh-server tmux screen SCREEN sshd sshd-session "
+    "vim.nox vim.gtk3 vimdiff gvim helix kak joe mcedit gedit batcat zcat zless zgrep tac nl cut uniq xxd strings fzf"
 )
 # Programs that start the command in their arguments and wait for it.
 WRAPPERS = _names(
     "timeout sudo doas su runuser env nice ionice chrt taskset numactl nohup setsid stdbuf unbuffer time flock "
     "xargs parallel make script strace ltrace perf nsys unshare nsenter chroot setpriv tini dumb-init docker-init "
     "uv uvx conda mamba micromamba poetry pipenv pdm hatch pixi pipx npx srun salloc docker podman kubectl "
-    "singularity apptainer"
+    "singularity apptainer busybox gosu su-exec prlimit systemd-run xvfb-run proxychains proxychains4 entr watchexec"
 )
 # Wrappers that, like a shell, go on to another command when one ends.
 LOOPS = _names("xargs parallel make")

@@ -39,7 +39,7 @@ class Protection:
         if entry.pid == 1:
             return Shield("PID 1: stop the container or the machine from outside")
         if program_of(entry).kind == "andon":
-            return Shield("andon itself")
+            return Shield("an andon process")
         return self._shields.get(entry.pid) or by_nature(entry)
 
 

@@ -103,6 +103,8 @@ def _parse(pid: int, line: bytes, read_arguments: Callable[[int], tuple[str, ...
 def scan_with_psutil() -> dict[int, Entry]:
     import psutil
 
+    # psutil lists the terminals once, so a shell on a newer one would not be seen to be interactive.
+    vars(psutil)["_psposix"].get_terminal_map.cache_clear()
     return {entry.pid: entry for entry in map(_from_psutil, psutil.pids()) if entry}
 
 

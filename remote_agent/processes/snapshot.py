@@ -39,6 +39,10 @@ class Snapshot:
     def children(self, identity: Identity) -> list[Entry]:
         return [entry for entry in map(self.get, self._children.get(identity, ())) if entry]
 
+    def offspring(self, identity: Identity) -> list[Identity]:
+        """Every child that it was seen to have, dead ones too."""
+        return self._children.get(identity, [])
+
     def descendants(self, root: Identity, barrier: Callable[[Entry], object] | None = None) -> Iterator[Entry]:
         """Live descendants, parents first, orphans included. The walk leaves out a barrier and all below it."""
         pending, seen = self._children.get(root, [])[::-1], {root}

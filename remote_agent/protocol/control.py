@@ -28,6 +28,8 @@ class PlannedJob(Message):
     wrappers: tuple[Process, ...]  # those above the root that may start another command, outermost first
     cwd: str | None
     catches_int: bool
+    starters: tuple[Identity, ...] = ()  # its ancestors, as far as the first that is neither a shell nor a wrapper
+    is_shielded: bool = False  # the root is a shell or tmux that was named exactly, and warned about
 
     @property
     def processes(self) -> tuple[Process, ...]:
@@ -40,6 +42,7 @@ class Exclusion(Message):
     command: str
     reason: str
     outcome: str | None = None  # for a process that was named exactly and will not be signalled
+    is_match: bool = False  # it runs the pattern, rather than mentions it
 
 
 @dataclass(frozen=True)
@@ -47,12 +50,13 @@ class Caution(Message):
     actions: tuple[str, ...]  # those it applies to
     text: str
     about_wrapper: bool = False  # moot when the wrapper is stopped too
+    about_signal: str | None = None  # moot when the stop begins with another
 
 
 @dataclass(frozen=True)
 class Plan(Message):
     boot: str
-    tick: int  # a process with a later start was born after the plan
+    tick: int  # taken before the scan: a process that started earlier was there to be shown
     jobs: tuple[PlannedJob, ...]
     excluded: tuple[Exclusion, ...]
     cautions: tuple[Caution, ...]
@@ -80,7 +84,9 @@ class Act(Message):
         return tuple(
             caution.text
             for caution in self.plan.cautions
-            if self.action in caution.actions and not (caution.about_wrapper and self.with_wrapper)
+            if self.action in caution.actions
+            and not (caution.about_wrapper and self.with_wrapper)
+            and caution.about_signal in (None, self.signal)
         )
 
 
@@ -130,6 +136,7 @@ class Report(Message):
     results: tuple[Result, ...]
     respawns: tuple[Respawn, ...] = ()
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:

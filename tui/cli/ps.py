@@ -1,5 +1,7 @@
 """andon ps"""
 
+import os
+
 import click
 
 from remote_agent.protocol.control import Exclusion, MakePlan, Plan
@@ -75,6 +77,7 @@ async def ps(run: Invocation, pattern: str | None, regex: bool) -> None:
 
 
 def say_left_out(host: str, exclusion: Exclusion) -> None:
-    # This very command always mentions the pattern, which is not worth a line.
-    if exclusion.outcome or "andon" not in exclusion.reason:
+    # This very command and its shell always mention the pattern, which is not worth a line.
+    is_own = exclusion.pid == os.getpid() if exclusion.reason.endswith("process") else "andon" in exclusion.reason
+    if exclusion.outcome or exclusion.is_match or not is_own:
         say(f"Left out: {host} {exclusion.pid} ({exclusion.reason}) {exclusion.command[:100]}".rstrip(), aside=True)

@@ -105,17 +105,21 @@ async def _signal(
     if pid and len(run.host_names()) > 1:
         raise Refusal("--pid takes exactly one host, since a PID means another process on each.")
     plans = await run.on_each_host(lambda host: host.call(MakePlan(pattern, regex, pid), Plan))
-    acts = {name: make_act(plan) for name, plan in plans.items() if plan.jobs}
+    every_act = {name: make_act(plan) for name, plan in plans.items()}
+    acts = {name: act for name, act in every_act.items() if act.plan.jobs}
     reports = _settled_by_plan(run, plans, pattern or f"PID {pid}")
     if acts:
         _show_plan(run, acts)
+    # A host with no match has warnings too: its list may be partial.
+    for warning in _warnings(every_act):
+        say(f"Warning: {warning}", colour="yellow", aside=run.as_json or not acts)
     if acts and await _may_go_on(run, acts, yes, dry_run, every_job):
         if dry_run:
             reports |= {name: _planned(act) for name, act in acts.items()}
         else:
             reports |= await _perform(run, acts)
     if run.as_json:
-        say_json(_as_json(run, plans, acts, reports))
+        say_json(_as_json(run, plans, every_act, reports))
 
 
 def _settled_by_plan(run: Invocation, plans: dict[str, Plan], wanted: str) -> dict[str, Report]:
@@ -146,8 +150,6 @@ def _show_plan(run: Invocation, acts: dict[str, Act]) -> None:
     say(f"Plan: {actions.describe_steps(first)}", aside=run.as_json)
     if first.action == "pause":
         say(f"{actions.PAUSE_MEANS} To end it instead, use andon stop.", aside=run.as_json)
-    for warning in _warnings(acts):
-        say(f"Warning: {warning}", colour="yellow", aside=run.as_json)
 
 
 def _warnings(acts: dict[str, Act]) -> list[str]:
@@ -223,6 +225,8 @@ async def _perform(run: Invocation, acts: dict[str, Act]) -> dict[str, Report]:
     for name, report in reports.items():
         for text in (*map(actions.describe_event, report.respawns), *report.notes):
             show(name, text)
+        for warning in report.warnings:
+            show(name, f"Warning: {warning}", "yellow")
         show(name, actions.verdict(acts[name], report), "green" if report.ok else "red")
         is_unknown = any(result.outcome == "unknown" for result in report.results)
         run.raise_exit(Exit.UNKNOWN if is_unknown else Exit.DONE if report.ok else Exit.PARTLY)
@@ -246,6 +250,7 @@ def _as_json(run: Invocation, plans: dict[str, Plan], acts: dict[str, Act], repo
         "warnings": [
             *_warnings(acts),
             *(actions.describe_event(each) for report in reports.values() for each in report.respawns),
+            *(warning for report in reports.values() for warning in report.warnings),
         ],
         "notes": [note for report in reports.values() for note in report.notes],
         "jobs": [

@@ -172,4 +172,6 @@ def _progress(operation: Operation) -> Page:
     page.add()
     for note in (*report.notes, *operation.aftermath):
         page.add(note)
+    for warning in report.warnings:
+        page.add(f"△ {warning}", "warn")
     return page.add(f"{'✓' if report.ok else '▲'} {operation.verdict}", "good strong" if report.ok else "bad strong")
