@@ -74,7 +74,7 @@ class History:
     def note(self, action_id: str, event: Signalled | Result | Report) -> None:
         if isinstance(event, Report):
             respawns = [f"{each.supervisor} started it again as {each.pid}." for each in event.respawns]
-            self._append(action_id, "end", {"notes": [*respawns, *event.notes]})
+            self._append(action_id, "end", {"notes": [*respawns, *event.warnings, *event.notes]})
         else:
             self._append(action_id, "signal" if isinstance(event, Signalled) else "outcome", vars(event))
 
@@ -103,25 +103,38 @@ def fold(lines: list[bytes]) -> list[Action]:
     for line in lines:
         try:
             _apply(json.loads(line), actions)
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except (ValueError, KeyError, TypeError, RecursionError, OverflowError, OSError):
             continue  # a torn line loses only itself
     return list(actions.values())
 
 
 def _apply(entry: dict[str, Any], actions: dict[str, Action]) -> None:
-    if entry["kind"] == "intent":
-        fates = {(each["pid"], each["start"]): Fate(each["pid"], each["title"]) for each in entry["processes"]}
-        keys = ("id", "at", "user", "host", "action", "jobs")
-        actions[entry["id"]] = Action(**{key: entry[key] for key in keys}, processes=fates)
-    elif entry["kind"] == "end":
-        actions[entry["id"]].notes += entry["notes"]
-    elif entry["kind"] in ("signal", "outcome"):
-        fates = actions[entry["id"]].processes
-        fate = fates.setdefault((entry["pid"], entry["start"]), Fate(entry["pid"], entry["title"]))
-        if entry["kind"] == "signal":
-            fate.signals.append(entry["signal"])
+    """Every value is converted as it is read, so that a damaged one spoils its line and not the screen."""
+    kind, action_id, at = entry["kind"], str(entry["id"]), float(entry["at"])
+    time.localtime(at)  # raises for a time that cannot be shown
+    if kind == "intent":
+        fates = {(each["pid"], each["start"]): Fate(each["pid"], str(each["title"])) for each in entry["processes"]}
+        jobs = [_job(each) for each in entry["jobs"]]
+        actions[action_id] = Action(
+            action_id, at, str(entry["user"]), str(entry["host"]), str(entry["action"]), jobs, fates
+        )
+    elif kind == "end" and action_id in actions:
+        actions[action_id].notes += map(str, entry["notes"])
+    elif kind in ("signal", "outcome"):
+        identity, fate = (entry["pid"], entry["start"]), Fate(entry["pid"], str(entry["title"]))
+        # Signals were sent, and must be shown even if the line of their intent is lost.
+        action = actions.setdefault(action_id, Action(action_id, at, "?", "?", "?", [], {}))
+        fate = action.processes.setdefault(identity, fate)
+        if kind == "signal":
+            fate.signals.append(str(entry["signal"]))
         else:
-            fate.outcome, fate.detail = entry["outcome"], entry["detail"]
+            fate.outcome, fate.detail = str(entry["outcome"]), str(entry["detail"])
+            fate.signals = max(fate.signals, list(map(str, entry.get("signals", ()))), key=len)
+
+
+def _job(facts: dict[str, Any]) -> dict[str, Any]:
+    cwd = str(facts["cwd"]) if facts["cwd"] else None
+    return {**facts, "pid": facts["pid"], "title": str(facts["title"]), "command": str(facts["command"]), "cwd": cwd}
 
 
 def restart_command(job: dict[str, Any]) -> str:
