@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.command import ANDON, environment
 from tests.support.lab import is_paused, is_running
-from tests.support.situations import DEAF, LEAVING_A_WORKER, python, see_the_stop_finish
+from tests.support.situations import DEAF, LEAVING_A_WORKER, as_nobody, python, see_the_stop_finish, via
 from tests.support.terminal import Terminal
 from tests.support.waiting import wait_for
 from tui.history import History
@@ -40,6 +40,15 @@ def test_a_refusal_exits_2_and_sends_nothing(lab, andon, arguments, why):
     assert (done.code, why in done.err, is_running(job.pid), History().read()) == (2, True, True, [])
 
 
+def test_a_protected_pid_exits_2_and_a_denial_exits_3(lab, andon):
+    other, job = lab.job(name="andon"), lab.job()
+    protected = andon("stop", "--pid", other.pid, "--yes", "--json")
+    assert (protected.code, outcomes(protected)) == (2, {other.pid: "protected"})
+    denied = andon("stop", lab.token, "--yes", "--via", via(as_nobody()), "--python", sys.executable)
+    assert (denied.code, denied.out.splitlines()[-1]) == (3, "NOT stopped: 1 denied.")
+    assert is_running(other.pid) and is_running(job.pid)
+
+
 def test_nothing_is_sent_if_the_intent_cannot_be_logged(lab, andon, tmp_path):
     job = lab.job()
     (tmp_path / "state").write_text("a file in the folder's place")
@@ -68,7 +77,7 @@ def test_a_respawn_exits_3_and_with_wrapper_ends_it(lab, andon):
     assert (first.code, first.json["ok"]) == (3, False)
     assert [each["supervisor"] for each in first.json["respawned"]] == [f"run_all.sh ({loop.pid})"]
     assert "also stop run_all.sh" in first.json["warnings"][0]
-    second = andon("stop", lab.token, "--yes", "--json", "--with-wrapper", "--signal", "int")
+    second = andon("stop", lab.token, "--yes", "--json", "--with-wrapper", "--signal", "int", "--grace", 1)
     assert (second.code, second.json["processes"][0]["pid"]) == (0, loop.pid)
     assert second.json["processes"][1]["signals"][0] == "INT"
 

@@ -78,6 +78,6 @@ async def ps(run: Invocation, pattern: str | None, regex: bool) -> None:
 
 def say_left_out(host: str, exclusion: Exclusion) -> None:
     # This very command and its shell always mention the pattern, which is not worth a line.
-    is_own = exclusion.pid == os.getpid() if exclusion.reason.endswith("process") else "andon" in exclusion.reason
+    is_own = exclusion.pid == os.getpid() or exclusion.reason.endswith(" andon")
     if exclusion.outcome or exclusion.is_match or not is_own:
         say(f"Left out: {host} {exclusion.pid} ({exclusion.reason}) {exclusion.command[:100]}".rstrip(), aside=True)

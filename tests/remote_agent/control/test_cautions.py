@@ -10,7 +10,7 @@ def test_an_ordinary_job_has_no_warning(lab, control):
     lab.start("timeout", "99", sys.executable, lab.script(QUIET))
     lab.wait_until_ready(1)
     plan = control.plan(lab.token)
-    assert (plan.cautions, plan.jobs[0].wrappers) == ((), ())
+    assert (warnings(plan), plan.jobs[0].wrappers) == ("", ())
 
 
 def test_a_wrapper_script_is_named_with_the_cure(lab, control):
