@@ -8,7 +8,7 @@ from remote_agent.protocol.gpus import Gpu, GpuReport, WatchGpus
 from tui.cli.invocation import Invocation, command
 from tui.cli.output import say, say_json, table
 from widgets import units
-from widgets.gpu_words import describe_holder, memory_of, power_of, troubles_of
+from widgets.gpu_words import describe_holder, memory_of, power_of, temperature_of, troubles_of
 
 
 @click.command(short_help="Show each GPU, and who holds it.")
@@ -40,7 +40,7 @@ def _row(name: str, gpu: Gpu) -> tuple[object, ...]:
     holders = [describe_holder(holder) for holder in gpu.holders]
     if (gpu.memory_unattributed or 0) > 2**28:
         holders.append(f"{units.size(gpu.memory_unattributed)} by nobody visible")
-    figures = (units.percent(gpu.utilization), memory_of(gpu), temperature, power_of(gpu))
+    figures = (units.percent(gpu.utilization), memory_of(gpu), temperature_of(gpu), power_of(gpu))
     return (name, gpu.index, gpu.name or units.UNKNOWN, *figures, "; ".join(holders))
 
 
