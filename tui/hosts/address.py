@@ -56,6 +56,11 @@ class Address:
     environment: tuple[tuple[str, str], ...] = ()  # added for an agent on this machine
 
     @property
+    def key(self) -> str:
+        """What it is remembered by. A container behind --via is another host."""
+        return " ".join(filter(None, (self.name, self.via)))
+
+    @property
     def via_words(self) -> list[str]:
         try:
             return shlex.split(self.via or "")

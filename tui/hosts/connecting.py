@@ -96,10 +96,10 @@ class Connector:
                 await run_command("system ssh", ssh + rest, on_terminal=True), deadline=_WITH_PROMPTS
             )
 
-    async def _boot(self, pipe: Pipe, is_linux: bool = True, deadline: float = BOOT_DEADLINE) -> Link:
+    async def _boot(self, pipe: Pipe, is_linux: bool = True, deadline: float | None = None) -> Link:
         link = Link(pipe)
         try:
-            await link.start(bundle.preamble(self._settings, is_linux, self._nvml), deadline)
+            await link.start(bundle.preamble(self._settings, is_linux, self._nvml), deadline or BOOT_DEADLINE)
         except BaseException:
             await link.close()
             raise

@@ -1,0 +1,110 @@
+"""andon doctor"""
+
+import asyncio
+import re
+from typing import NamedTuple
+
+import click
+
+from remote_agent.protocol.gpus import GpuReport, WatchGpus
+from remote_agent.protocol.processes import TableDelta, WatchProcesses
+from remote_agent.protocol.session import Refusal
+from tui.cli.invocation import Invocation, command
+from tui.cli.output import Exit, say, say_json
+from tui.cli.server import api_key_option, find_servers
+from tui.hosts.address import Unreachable
+from tui.hosts.host import Host
+from widgets import units
+from widgets.gpu_words import faults_of
+
+_STEPS = ("reach", "log in", "Python", "/proc", "pidfd", "GPUs", "servers")
+# The step at which a connection failed, by what was said, and what to do. The first that fits is taken.
+_FAILURES = (
+    ("Python", r"Python 3\.8", "Install Python 3.8 or later on the host, or name one with --python PATH."),
+    ("/proc", r"/proc belongs", "Mount a /proc of its own in that PID namespace."),
+    ("log in", r"(?i)denied|host key|authentication", "Get ssh HOST to work first; andon follows the same config."),
+    ("Python", r"no answer within|as it started", "Make the login scripts quiet for shells that are not interactive."),
+    ("reach", r"", "Check the name, the port, the network and any --via command. ssh -v HOST shows more."),
+)
+_MARKS = {"ok": ("✓", "green"), "warning": ("△", "yellow"), "failed": ("▲", "red"), "skipped": ("·", None)}
+
+
+class Check(NamedTuple):
+    step: str
+    status: str
+    detail: str = ""
+    advice: str = ""
+
+
+@click.command(short_help="Check each step of reaching and reading a host.")
+@api_key_option
+@command()
+async def doctor(run: Invocation, api_key_env: str | None) -> None:
+    """Check that each host can be reached, logged in to and read, and say what to do where it cannot.
+
+    \b
+    Example:
+      andon doctor -H gpu-box
+    """
+    names = run.host_names()
+    results = dict(zip(names, await asyncio.gather(*(_examine(run, name, api_key_env) for name in names)), strict=True))
+    if run.as_json:
+        checks = [{"host": name} | check._asdict() for name, found in results.items() for check in found]
+        say_json({"ok": run.exit == Exit.DONE, "checks": checks})
+        return
+    for name, found in results.items():
+        say(name, bold=True)
+        for check in found:
+            mark, colour = _MARKS[check.status]
+            say(f"  {mark} {check.step:<8} {' '.join(check.detail.splitlines())}", colour=colour)
+            if check.advice:
+                say(f"             {check.advice}")
+
+
+async def _examine(run: Invocation, name: str, api_key_env: str | None) -> list[Check]:
+    checks: list[Check] = []
+    try:
+        host = await run.connected(name)
+        checks += await _basics(host)
+        checks.append(await _gpus(host))
+        checks.append(await _servers(run, host, api_key_env))
+    except (Unreachable, Refusal) as error:
+        step, _, advice = next(row for row in _FAILURES if re.search(row[1], str(error)))
+        checks = checks or [Check(each, "ok") for each in _STEPS[: _STEPS.index(step)]]
+        checks.append(Check(_STEPS[len(checks)], "failed", str(error), advice))
+        run.raise_exit(Exit.UNKNOWN)
+    run.raise_exit(Exit.NO if any(check.status == "failed" for check in checks) else Exit.DONE)
+    return checks + [Check(step, "skipped", "not tried") for step in _STEPS[len(checks) :]]
+
+
+async def _basics(host: Host) -> list[Check]:
+    hello, table = host.hello, await host.call(WatchProcesses(), TableDelta)
+    processes = Check("/proc", "ok", units.count(len(table.added), "process"))
+    if hello.partial:
+        advice = "To see them, log in as their owner or use --via 'sudo -n'."
+        processes = Check("/proc", "warning", "other users' processes are hidden", advice)
+    pidfd = Check("pidfd", "ok", "signals go through process descriptors")
+    if not hello.pidfd:
+        advice = "Nothing is needed: identity is checked just before each signal. Linux 5.3 closes the last gap."
+        pidfd = Check("pidfd", "warning", "the kernel or a seccomp profile does not allow it", advice)
+    login = Check("log in", "ok", f"{hello.user}@{hello.hostname}")
+    return [Check("reach", "ok", host.link.pipe.route), login, Check("Python", "ok", hello.python), processes, pidfd]
+
+
+async def _gpus(host: Host) -> Check:
+    report = await host.call(WatchGpus(), GpuReport)
+    if report.unavailable:
+        return Check("GPUs", "warning", report.unavailable, "If there should be GPUs, try nvidia-smi on the host.")
+    faults = [f"GPU {gpu.index}: {fault}" for gpu in report.gpus for fault in faults_of(gpu)]
+    if faults:
+        return Check("GPUs", "failed", "; ".join(faults), "See andon gpus, and dmesg on the host.")
+    return Check("GPUs", "ok", f"{len(report.gpus)} found, driver {report.driver}")
+
+
+async def _servers(run: Invocation, host: Host, api_key_env: str | None) -> Check:
+    found = [watcher.status for watcher in (await find_servers(run, host, None, api_key_env))[0]]
+    if not found:
+        return Check("servers", "warning", "none was found", "If there is one, name it: andon server URL.")
+    if problems := [f"{status.url}: {status.problem}" for status in found if status.problem]:
+        return Check("servers", "failed", "; ".join(problems), "See the server's own log.")
+    return Check("servers", "ok", "; ".join(f"{each.kind} at {each.url}, parser {each.parser_words}" for each in found))
