@@ -27,9 +27,10 @@ from remote_agent.workers import Relay
 if TYPE_CHECKING:
     from remote_agent.gpus.monitor import GpuMonitor
     from remote_agent.protocol.control import Act, LookUp, MakePlan, Plan, Report, Respawn, WatchRespawns
+    from remote_agent.protocol.guards import ArmGuard, CancelGuard, Post, PrepareGuard, Record, WatchGuards
     from remote_agent.protocol.tunnel import OpenTunnel
 
-_BULK = ("WatchProcesses", "OpenTunnel")
+_BULK = ("WatchProcesses", "OpenTunnel", "WatchGuards")
 # Requests defined in these protocol modules are served by the samples worker.
 _WORKER_TOPICS = ("samples", "rewriting")
 
@@ -53,6 +54,10 @@ class Services:
             "WatchRespawns": self._watch_respawns,
             "LookUp": self._look_up,
             "OpenTunnel": self._tunnel,
+            "PrepareGuard": self._prepare_guard,
+            "ArmGuard": self._arm_guard,
+            "WatchGuards": self._watch_guards,
+            "CancelGuard": self._cancel_guard,
         }
 
     def close(self) -> None:
@@ -83,8 +88,7 @@ class Services:
         from remote_agent.gpus.release import ReleaseCheck
         from remote_agent.processes.descriptors import outgoing
 
-        if self._settings.readonly:
-            raise Refusal("andon was started with --readonly, so it sends no signal.")
+        self._require_signals()
         release = ReleaseCheck(act, self._gpus) if act.action == "stop" else None
         calls = outgoing([process.pid for process in act.processes][:16])
         report = replace(carry_out(act, self._table, call.send, call.follow_ups), calls=calls)
@@ -106,6 +110,31 @@ class Services:
         from remote_agent.tunnel import carry
 
         carry(request, call)
+
+    def _prepare_guard(self, request: PrepareGuard, call: Call) -> Post:
+        from remote_agent.guards.posting import prepare
+
+        return prepare(request, self._table)
+
+    def _arm_guard(self, request: ArmGuard, call: Call) -> Message | None:
+        from remote_agent.guards.arming import arm
+
+        return arm(request, call, self._bundle, self._settings)
+
+    def _watch_guards(self, request: WatchGuards, call: Call) -> None:
+        from remote_agent.guards.records import watch
+
+        watch(request, call)
+
+    def _cancel_guard(self, request: CancelGuard, call: Call) -> Record:
+        from remote_agent.guards.records import cancel
+
+        self._require_signals()
+        return cancel(request, call)
+
+    def _require_signals(self) -> None:
+        if self._settings.readonly:
+            raise Refusal("andon was started with --readonly, so it sends no signal.")
 
 
 def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:

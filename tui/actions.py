@@ -60,6 +60,10 @@ class Performance:
                         return event
                     show(event)
         except Refusal as refusal:
+            for each in list(self._seen.values()):
+                self._record(
+                    Result(each.pid, each.start, each.title, "denied", (), "the agent refused, and sent nothing")
+                )
             self._record(Report((), notes=(str(refusal),)))
             raise
         except Unreachable as error:
@@ -77,6 +81,9 @@ class Performance:
         report = Report(tuple(self._seen.values()), notes=(f"{why} {rest}" if is_open else why,))
         self._record(report)
         return report
+
+    def note_respawn(self, respawn: Respawn) -> None:
+        self._record(Report((), (respawn,)))
 
     async def look_up(self) -> Report:
         """After a reconnect: fills in what was unknown."""

@@ -22,7 +22,7 @@ from tui.live.host_state import HostState
 from tui.live.operation import Operation
 from tui.screens.base import Base, Changed
 from widgets import units
-from widgets.sanitise import sanitise
+from widgets.sanitise import one_line, sanitise
 from widgets.text_pane import Page
 
 THEME = Theme(
@@ -61,6 +61,7 @@ class Andon(App[None]):
         self.config = config
         self.history = history
         self.hint = hint
+        self._armed: set[str] = set()
         self.register_theme(THEME)
         if config.theme and config.theme not in self.available_themes:
             raise Refusal(f"config.toml: theme should be one of {', '.join(sorted(self.available_themes))}.")
@@ -84,6 +85,24 @@ class Andon(App[None]):
         if self.is_running:
             for screen in self.screen_stack:
                 screen.post_message(Changed(state, topic))
+            if topic == "guards":
+                self._ring_for_guards(state)
+            if topic in ("guards", "processes") and state.guards and not self.screen.is_modal:
+                self._tell_guard_news(state)
+
+    def _tell_guard_news(self, state: HostState) -> None:
+        if news := state.take_guard_news():
+            from tui.screens.guard_dialogs import NewsDialog
+
+            self.call_later(self.push_screen, NewsDialog(state, news))
+
+    def _ring_for_guards(self, state: HostState) -> None:
+        for guard in state.guards:
+            if guard.is_noteworthy and guard.id in self._armed:
+                self.bell()
+                if self._driver:  # OSC 9, the notification that most terminals show
+                    self._driver.write(f"\x1b]9;andon, {one_line(f'{state.host.name}: {guard.headline}')}\x07")
+            (self._armed.add if guard.state == "armed" else self._armed.discard)(guard.id)
 
     def _tick(self) -> None:
         # A live host reports every second. One that is not must still be seen to grow older.

@@ -1,20 +1,18 @@
 """The action log: append-only JSONL, one line for the intent and one for each signal and outcome."""
 
 import fcntl
-import getpass
 import json
 import os
 import shlex
 import time
-import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from remote_agent import action_log
 from remote_agent.protocol.control import Act, Report, Result, Signalled
 from tui.config import state_folder
-
-VERSION = 1
 
 
 @dataclass
@@ -56,30 +54,14 @@ class History:
 
     def intend(self, host: str, act: Act) -> str:
         """Written to disk before the first signal, so that a crash leaves "unknown" rather than nothing."""
-        action_id = uuid.uuid4().hex[:12]
-        facts = {
-            "user": _user(),
-            "host": host,
-            "boot": act.plan.boot,
-            "action": "kill" if act.action == "stop" and act.signal == "KILL" else act.action,
-            "jobs": [
-                {"pid": job.root.pid, "title": job.root.title, "command": job.root.command, "cwd": job.cwd}
-                for job in act.plan.jobs
-            ],
-            "processes": [{"pid": each.pid, "start": each.start, "title": each.title} for each in act.processes],
-        }
-        self._append(action_id, "intent", facts, durable=True)
+        action_id = action_log.new_id()
+        self.append(action_log.intent_line(action_id, host, act, action_log.user_name()), durable=True)
         return action_id
 
     def note(self, action_id: str, event: Signalled | Result | Report) -> None:
-        if isinstance(event, Report):
-            respawns = [f"{each.supervisor} started it again as {each.pid}." for each in event.respawns]
-            self._append(action_id, "end", {"notes": [*respawns, *event.warnings, *event.notes]})
-        else:
-            self._append(action_id, "signal" if isinstance(event, Signalled) else "outcome", vars(event))
+        self.append(action_log.event_line(action_id, event))
 
-    def _append(self, action_id: str, kind: str, facts: dict[str, Any], durable: bool = False) -> None:
-        line = json.dumps({"v": VERSION, "kind": kind, "id": action_id, "at": round(time.time(), 3), **facts})
+    def append(self, line: str, durable: bool = False) -> None:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with open(os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "ab") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
@@ -98,7 +80,7 @@ class History:
             return []
 
 
-def fold(lines: list[bytes]) -> list[Action]:
+def fold(lines: Iterable[bytes | str]) -> list[Action]:
     actions: dict[str, Action] = {}
     for line in lines:
         try:
@@ -139,10 +121,3 @@ def _job(facts: dict[str, Any]) -> dict[str, Any]:
 
 def restart_command(job: dict[str, Any]) -> str:
     return f"cd {shlex.quote(job['cwd'])} && {job['command']}" if job["cwd"] else str(job["command"])
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return str(os.getuid())

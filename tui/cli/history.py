@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from remote_agent.protocol.session import Refusal
+from tui.cli.guard import guards_on_each_host
 from tui.cli.invocation import Invocation, command
 from tui.cli.output import say, say_json
 from tui.history import Action, History, restart_command
@@ -15,6 +16,8 @@ from tui.history import Action, History, restart_command
 @command()
 async def history(run: Invocation) -> None:
     """Show each action, oldest first: when, who, where, the signals, the outcome, and how to start the job again.
+
+    With -H it shows that host's, and adds what its detached guards did.
 
     \b
     Example:
@@ -27,6 +30,8 @@ async def history(run: Invocation) -> None:
         raise Refusal(f"{log.path} cannot be read: {error.strerror}.") from None
     if run.hosts:
         actions = [action for action in actions if action.host in run.host_names()]
+    guarded = [action for _, guard in await guards_on_each_host(run) for action in guard.actions]
+    actions = sorted([*actions, *guarded], key=lambda action: action.at)
     if run.as_json:
         say_json({"actions": [_as_json(action) for action in actions], "errors": run.errors})
         return

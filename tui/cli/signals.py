@@ -1,9 +1,7 @@
 """andon pause, resume and stop"""
 
 import asyncio
-import contextlib
-import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -13,11 +11,11 @@ from remote_agent.protocol.codec import Message
 from remote_agent.protocol.control import Act, MakePlan, Plan, Report, Result
 from remote_agent.protocol.session import Refusal
 from tui import actions
+from tui.cli.confirming import confirm, either, interruptible
 from tui.cli.invocation import Command, Invocation, Number, command
 from tui.cli.output import Exit, complain, say, say_json, table
 from tui.cli.ps import say_left_out
 from tui.history import History
-from tui.hosts import prompts
 from tui.hosts.host import Host
 
 _OPTIONS = (
@@ -162,20 +160,12 @@ async def _may_go_on(run: Invocation, acts: dict[str, Act], yes: bool, dry_run: 
     if crowded and not every_job:
         roots = ", ".join(str(job.root.pid) for job in acts[crowded[0]].plan.jobs[:8])
         reason = f"several separate jobs match on {crowded[0]} ({roots}).\nChoose one with --pid, or give --all."
-    elif dry_run or (yes and not run.readonly):
+    elif dry_run:
         return True
     elif run.readonly:
         reason = "--readonly was given, so no signal is sent."
-    elif not prompts.has_terminal():
-        reason = "there is no terminal to ask on, so nothing was done. Give --yes to go ahead."
     else:
-        with _interruptible() as interrupted:
-            answer = asyncio.create_task(prompts.ask(f"{next(iter(acts.values())).action.title()}? [y/N] "))
-            await _either(answer, interrupted)
-        if answer.done() and answer.result().strip().lower() in ("y", "yes"):
-            return True
-        answer.cancel()
-        reason = "declined. Nothing was done."
+        return await confirm(run, f"{next(iter(acts.values())).action.title()}?", yes)
     complain(reason)
     run.raise_exit(Exit.REFUSED)
     return False
@@ -183,21 +173,6 @@ async def _may_go_on(run: Invocation, acts: dict[str, Act], yes: bool, dry_run: 
 
 def _planned(act: Act) -> Report:
     return Report(tuple(Result(each.pid, each.start, each.title, "planned") for each in act.processes))
-
-
-@contextlib.contextmanager
-def _interruptible() -> Iterator[asyncio.Future[None]]:
-    loop = asyncio.get_running_loop()
-    interrupted: asyncio.Future[None] = loop.create_future()
-    loop.add_signal_handler(signal.SIGINT, lambda: None if interrupted.done() else interrupted.set_result(None))
-    try:
-        yield interrupted
-    finally:
-        loop.remove_signal_handler(signal.SIGINT)
-
-
-async def _either(*futures: asyncio.Future[Any]) -> None:
-    await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)
 
 
 async def _perform(run: Invocation, acts: dict[str, Act]) -> dict[str, Report]:
@@ -220,9 +195,9 @@ async def _perform(run: Invocation, acts: dict[str, Act]) -> dict[str, Report]:
             notes = await drain_notes(host, report.calls, lambda text: show(host.name, text))
             reports[host.name] = replace(report, notes=(*report.notes, *notes))
 
-    with _interruptible() as interrupted:
+    with interruptible() as interrupted:
         work = asyncio.gather(*(run.attempt(name, perform) for name in acts))
-        await _either(work, interrupted)
+        await either(work, interrupted)
         work.cancel()
         await asyncio.gather(work, return_exceptions=True)
     for name, performance in performances.items():

@@ -9,9 +9,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from remote_agent.protocol.gpus import GpuReport, WatchGpus
+from remote_agent.protocol.guards import Records, WatchGuards
 from remote_agent.protocol.processes import Identity, Job, Load, Process, TableDelta, WatchProcesses
 from remote_agent.protocol.samples import Reading
 from remote_agent.protocol.session import Refusal
+from tui.guards import GuardState, read_records
 from tui.hosts.address import Unreachable
 from tui.hosts.connecting import NeedsLogin
 from tui.hosts.host import Host
@@ -41,7 +43,7 @@ class HostState:
         self.host = host
         self.options = options
         self.memory = memory
-        self.memory_key = " ".join(filter(None, (host.name, host.address.via)))
+        self.memory_key = host.address.key
         self.listener: Callable[[HostState, str], None] = lambda state, topic: None
         self.on_bug: Callable[[BaseException], None] = lambda error: None
         self.processes: dict[int, Process] = {}
@@ -60,6 +62,7 @@ class HostState:
         self.retry_at: float | None = None
         self.heard_at: float | None = None
         self.gpus_at = 0.0
+        self.guards: list[GuardState] = []
         self.servers = Servers(self)
         self.runs = Runs(self)
         self._user_has_chosen = False
@@ -151,7 +154,7 @@ class HostState:
             if first or not self.host.is_connected:
                 await (first or self.host.connect())
             self.needs_login = False
-            for watcher in (self._watch_processes, self._watch_gpus, self.servers.watch):
+            for watcher in (self._watch_processes, self._watch_gpus, self.servers.watch, self._watch_guards):
                 self.spawn(self._persist(watcher))
             return await asyncio.shield(self.host.link.lost)
         except (Unreachable, Refusal) as error:
@@ -214,6 +217,23 @@ class HostState:
         if self.heard_at is not None and (figures or gist != self._remembered):
             self._remembered = gist
             self.memory.put("jobs", self.memory_key, self.jobs.to_remember())
+
+    def guard_of(self, tracked: TrackedJob | None) -> GuardState | None:
+        armed = (guard for guard in self.guards if guard.state == "armed")
+        return next((guard for guard in armed if tracked and guard.job["pid"] in tracked.job.members), None)
+
+    def take_guard_news(self) -> list[GuardState]:
+        """Guards that have fired or failed, each told of once."""
+        told = self.memory.get("guards", self.memory_key, [])
+        news = [guard for guard in self.guards if guard.is_noteworthy and guard.id not in told]
+        if news:
+            self.memory.put("guards", self.memory_key, [guard.id for guard in self.guards if guard.is_noteworthy])
+        return news
+
+    async def _watch_guards(self) -> None:
+        async for found in self.host.stream(WatchGuards(), Records):
+            self.guards = read_records(found.records, self.host.name)
+            self.announce("guards")
 
     async def _watch_gpus(self) -> None:
         async for report in self.host.stream(WatchGpus(), GpuReport):

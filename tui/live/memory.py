@@ -4,10 +4,12 @@ import contextlib
 import fcntl
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from tui.config import state_folder
+from tui.hosts.address import Address
 
 VERSION = 1
 _MOST_PER_TOPIC = 200
@@ -23,6 +25,9 @@ class Memory:
     def get(self, topic: str, key: str, default: Any) -> Any:
         value = self._topics.get(topic, {}).get(key, default)
         return value if isinstance(value, type(default)) else default
+
+    def muted(self, address: Address, paths: Iterable[str]) -> tuple[str, ...]:
+        return tuple(sorted({str(code) for path in paths for code in self.get("muted", f"{address.key}:{path}", [])}))
 
     def put(self, topic: str, key: str, value: Any) -> None:
         if self._topics.get(topic, {}).get(key) == value:

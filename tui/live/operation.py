@@ -56,6 +56,7 @@ class Operation:
         if act.action == "stop" and self.report.ok:
             with contextlib.suppress(Refusal, Unreachable, TimeoutError):
                 respawn = await asyncio.wait_for(host.call(WatchRespawns(act.plan), Respawn), _LOOK_FOR_RESPAWN)
+                self.performance.note_respawn(respawn)
                 self._conclude(replace(self.report, respawns=(respawn,)))
                 self.verdict = actions.describe_event(respawn) or ""
                 return True

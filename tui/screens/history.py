@@ -1,4 +1,4 @@
-"""The History screen: every action on this host, with what is needed to start the job again."""
+"""The History screen: every action, with what is needed to start the job again."""
 
 import asyncio
 import time
@@ -50,6 +50,7 @@ class HistoryScreen(HostScreen):
             actions = await asyncio.to_thread(self.andon.history.read)
         except OSError as error:
             actions, why = [], f"{self.andon.history.path} cannot be read: {error.strerror}."
+        actions += [action for guard in self.state.guards for action in guard.actions]
         self._actions = {action.id: action for action in sorted(actions, key=lambda action: -action.at)}
         self.rows.set_titles(f"History · {len(actions):,}")
         self.rows.show(list(self._actions), lambda key: _cells(self._actions[key]), why)

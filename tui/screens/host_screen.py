@@ -46,6 +46,7 @@ class HostScreen(Base[None]):
         Binding("r", "probe", "Probe", tooltip="Send the server one request, to see what it really sends"),
         Binding("!", "explain", "Details", show=False, tooltip="Explain the banner"),
         Binding("l", "output", "Output", show=False, tooltip="Follow the job's own output"),
+        Binding("a", "guard", "Guard", show=False, tooltip="Arm a guard for the job, or cancel its guard"),
         Binding("o", "open", "Open", show=False, tooltip="Open a file, folder or glob of samples"),
         Binding("R", "reconnect", "Reconnect", tooltip="Reconnect now, asking for a password if need be"),
         *(
@@ -98,8 +99,10 @@ class HostScreen(Base[None]):
     def _facts(self) -> list[Cell | None]:
         state, run = self.state, self.state.runs.current
         load, free = state.load, run.status.disk_free if run and run.status else None
+        armed = sum(guard.state == "armed" for guard in state.guards)
         return [
             [(f"{state.host.name} ", "strong"), *spans_of(link_cell(state))],
+            (units.count(armed, "guard") + " armed", "good") if armed else None,
             ("read-only", "warn") if state.host.settings.readonly else None,
             [("load ", "dim"), (f"{load.load:.1f}", "")] if load else None,
             [("ram ", "dim"), (f"{units.size(load.memory_used)}/{units.size(load.memory_total)}", "")]
@@ -115,6 +118,10 @@ class HostScreen(Base[None]):
             wait = None if state.retry_at is None else max(0, round(state.retry_at - time.monotonic()))
             plan = "Press R to log in." if state.needs_login else f"Retrying in {wait} s." if wait else "Reconnecting…"
             return "alarm", f"No link: {state.problem.splitlines()[0].rstrip('.')}. {plan}", ""
+        for guard in state.guards:
+            process = state.process((guard.job["pid"], guard.job["start"])) if guard.state == "fired" else None
+            if process and process.paused:
+                return "alarm", f"{guard.headline}. A guard paused {process.title}.", "! details"
         worst, run = state.runs.worst(), state.runs.current
         if worst:
             name = "" if worst[0] is run else f"{worst[0].name}: "
@@ -142,14 +149,22 @@ class HostScreen(Base[None]):
             if self.state.servers.shown:
                 return "Choose the server on the Server screen (5)."
             return "No inference server was found. Start andon with --server URL to name one."
+        if action == "guard":
+            tracked = self.state.selected
+            return self._why_no_signal() or (
+                None if tracked and not tracked.has_ended else "No running job is selected."
+            )
         if action not in _SIGNALS:
             return None
+        targets = self.targets()
+        return self._why_no_signal() or (targets if isinstance(targets, str) else None)
+
+    def _why_no_signal(self) -> str | None:
         if self.state.host.settings.readonly:
             return "andon was started with --readonly, so it sends no signal."
         if not self.state.is_live:
             return "The link is down, so what you see may be old. Signals wait until it is back."
-        targets = self.targets()
-        return targets if isinstance(targets, str) else None
+        return None
 
     def label(self, binding: Binding) -> str:
         targets = self.targets() if binding.action == "pause" else ""
@@ -211,6 +226,14 @@ class HostScreen(Base[None]):
             from tui.screens.probe import ProbeScreen
 
             self.app.push_screen(ProbeScreen(self.state, server, self.sample_to_probe()))
+
+    def action_guard(self) -> None:
+        from tui.screens.guard_dialogs import ArmDialog, CancelDialog
+
+        tracked = self.state.selected
+        if not self.refuses("guard") and tracked:
+            guard = self.state.guard_of(tracked)
+            self.app.push_screen(CancelDialog(self.state, guard) if guard else ArmDialog(self.state, tracked))
 
     def action_output(self) -> None:
         from tui.screens.output import OutputScreen

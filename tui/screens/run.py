@@ -109,6 +109,7 @@ class RunScreen(SampleScreen):
                 [
                     ("▲", "bad") if run and run.problems and run.problems[0].is_alarm else None,
                     job.title,
+                    ("guarded", "good") if state.guard_of(tracked) else None,
                     (f"+{len(job.members) - 1}", "dim") if len(job.members) > 1 else None,
                     (rate, "accent") if is_shard and rate else None,
                     (job.command.partition(job.title)[2].strip(" '"), "dim"),

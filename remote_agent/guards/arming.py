@@ -1,0 +1,39 @@
+"""Starting a guard from the agent's core."""
+
+from __future__ import annotations
+
+import os
+import threading
+
+from remote_agent.boot import Bundle
+from remote_agent.calls import Call, read_messages
+from remote_agent.protocol.codec import Message, encode
+from remote_agent.protocol.guards import ArmGuard
+from remote_agent.protocol.session import Failure, Refusal, Settings
+from remote_agent.workers import Worker
+
+
+def arm(request: ArmGuard, call: Call, bundle: Bundle, settings: Settings) -> Message | None:
+    orders = request.orders
+    if settings.readonly and (orders.then != "log" or orders.detach or orders.command):
+        raise Refusal("andon was started with --readonly, so a guard can only log, attached.")
+    guard = Worker(bundle, "remote_agent.guards.main", encode(settings))
+    guard.send(0, request)
+    # An attached guard ends when its pipe closes, and a detached one has stopped reading it.
+    threading.Thread(target=_dismiss_after, args=(call, guard), daemon=True).start()
+    has_spoken = False
+    try:
+        for _, message in read_messages(guard.replies):
+            if isinstance(message, Failure):
+                return message
+            call.send(message)
+            has_spoken = True
+    finally:
+        call.cancelled.set()
+        os.close(guard.replies)
+    return None if has_spoken else Failure("the guard ended as it started", refused=False)
+
+
+def _dismiss_after(call: Call, guard: Worker) -> None:
+    call.cancelled.wait()
+    guard.dismiss()

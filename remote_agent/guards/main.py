@@ -1,0 +1,57 @@
+"""A guard's process. Attached, it reports down its pipe and ends with it; detached, it keeps a record and lets go."""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+from typing import Iterator
+
+from remote_agent.calls import Call, read_messages
+from remote_agent.core import prepare_process
+from remote_agent.guards import records
+from remote_agent.guards.guard import Guard
+from remote_agent.outbox import Outbox, write_fully
+from remote_agent.processes.table import Table
+from remote_agent.protocol.codec import decode
+from remote_agent.protocol.guards import ArmGuard, RecordLine
+from remote_agent.protocol.session import Failure, Refusal, Settings
+
+
+def main(incoming: int, outgoing: int, bundle: object, argument: bytes) -> None:
+    settings, messages = decode(argument), read_messages(incoming)
+    _, request = next(messages)
+    assert isinstance(settings, Settings) and isinstance(request, ArmGuard)
+    prepare_process()
+    outbox = Outbox(outgoing)
+    link, guard_id = Call(0, outbox), os.urandom(4).hex()
+    file: int | None = None
+
+    def record(line: str) -> None:
+        if file is not None:
+            write_fully(file, f"{line}\n".encode())
+        link.send(RecordLine(line))
+
+    try:
+        guard = Guard(guard_id, request, Table(settings.scope), record)
+        # Set from another thread, because the handler may interrupt the very wait that holds the event's lock.
+        signal.signal(signal.SIGTERM, lambda number, frame: threading.Thread(target=guard.dismissed.set).start())
+        file = records.create(guard_id) if request.orders.detach else None
+        guard.announce()
+    except (Refusal, OSError) as refusal:
+        link.send(Failure(str(refusal), refused=True))
+    else:
+        if request.orders.detach:
+            outbox.close(linger=5.0)
+            os.close(incoming)
+        else:
+            threading.Thread(target=_dismiss_at_the_end, args=(messages, guard), daemon=True).start()
+        guard.run()
+    outbox.close(linger=1.0)
+    os._exit(0)
+
+
+def _dismiss_at_the_end(messages: Iterator[object], guard: Guard) -> None:
+    for _ in messages:
+        pass
+    guard.dismissed.set()

@@ -1,0 +1,92 @@
+"""Messages about guards."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from remote_agent.protocol.codec import Message
+from remote_agent.protocol.control import Plan
+from remote_agent.protocol.processes import Identity
+from remote_agent.protocol.samples import Reading
+
+
+@dataclass(frozen=True)
+class Rule(Message):
+    text: str
+    code: str  # a finding, "any" or "stalled"
+    limit: float  # a percentage, or for "stalled" seconds
+    window: int = 0
+
+
+@dataclass(frozen=True)
+class Orders(Message):
+    rules: tuple[Rule, ...]
+    then: str  # pause, stop or log
+    pattern: str  # what a successor must match
+    regex: bool = False
+    samples: str | None = None
+    command: str | None = None
+    follow: bool = False
+    detach: bool = False
+    reading: Reading = field(default_factory=Reading)
+    muted: tuple[str, ...] = ()
+    grace: float = 30.0
+
+
+@dataclass(frozen=True)
+class PrepareGuard(Message):
+    """Answered with a Post. Nothing is started."""
+
+    orders: Orders
+    boot: str
+    root: Identity
+
+
+@dataclass(frozen=True)
+class Post(Message):
+    """What a guard would watch, and what it would do."""
+
+    plan: Plan
+    files: tuple[str, ...]  # empty where the job holds none open and none was named
+    cautions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ArmGuard(Message):
+    """Streams the lines of the guard's record. A detached guard gives only the first, and then outlives the call."""
+
+    orders: Orders
+    boot: str
+    root: Identity
+    files: tuple[str, ...]
+    host: str
+    user: str
+    team: str  # shared by guards armed together, which must not take the same successor
+
+
+@dataclass(frozen=True)
+class RecordLine(Message):
+    text: str
+
+
+@dataclass(frozen=True)
+class WatchGuards(Message):
+    """Streams Records whenever they change."""
+
+
+@dataclass(frozen=True)
+class Record(Message):
+    is_alive: bool
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Records(Message):
+    records: tuple[Record, ...]
+
+
+@dataclass(frozen=True)
+class CancelGuard(Message):
+    """Answered with its Record once it has ended."""
+
+    id: str

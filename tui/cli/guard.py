@@ -1,0 +1,198 @@
+"""andon guard"""
+
+import asyncio
+import contextlib
+import json
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from remote_agent import action_log
+from remote_agent.protocol.control import MakePlan, Plan
+from remote_agent.protocol.guards import CancelGuard, Orders, Record, RecordLine, Records, WatchGuards
+from remote_agent.protocol.session import Refusal
+from tui import actions
+from tui.cli.confirming import confirm, require_one_job
+from tui.cli.invocation import Invocation, Number, command, field_option
+from tui.cli.output import Exit, say, say_json, table
+from tui.guards import GuardState, Proposal, parse_rule, propose, read_record, read_records
+from tui.history import History
+from tui.hosts.host import Host
+from tui.live.memory import Memory
+from widgets import units
+
+Found = list[tuple[str, GuardState]]
+_ACTION_LINES = ("intent", "signal", "outcome", "end")
+
+
+@click.command(short_help="Pause or stop a job by itself if its samples turn bad.")
+@click.argument("pattern", required=False)
+@click.option("--when", "rules", multiple=True, metavar="RULE", help="CODE>PERCENT%/WINDOW or stalled>10m. Repeatable.")
+@click.option("--then", type=click.Choice(["pause", "stop", "log"]), default="log", help="What to do.  [default: log]")
+@click.option("--samples", metavar="FILE", help="The file to watch. By default, the one that the job holds open.")
+@click.option("--exec", "program", metavar="COMMAND", help="Run this on the host, with the facts as JSON on stdin.")
+@click.option("--regex", is_flag=True, help="PATTERN is a regular expression, tried against the arguments too.")
+@click.option("--grace", type=Number(min=0), metavar="SECONDS", help="How long a stop waits before KILL.")
+@click.option("--all", "every_job", is_flag=True, help="Guard every job that matches, each by its own samples.")
+@click.option("--follow", is_flag=True, help="Go on to each job that the same loop starts next.")
+@click.option("--detach", is_flag=True, help="Stay on the host after this command ends.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed without a terminal.")
+@click.option("--list", "lists", is_flag=True, help="List the detached guards.")
+@click.option("--cancel", metavar="ID", help="Cancel a detached guard.")
+@field_option
+@command()
+async def guard(
+    run: Invocation,
+    pattern: str | None,
+    rules: tuple[str, ...],
+    grace: float | None,
+    lists: bool,
+    cancel: str | None,
+    **options: Any,
+) -> None:
+    """Watch the samples of the job that runs PATTERN, and act once when a rule is met.
+
+    \b
+    Example:
+      andon guard run_inference --when 'reasoning-leak>20%/50' --then pause --detach -H gpu-box
+    """
+    if sum((pattern is not None, lists, cancel is not None)) != 1 or (pattern is not None) != bool(rules):
+        raise click.UsageError("Give a PATTERN with --when 'reasoning-leak>20%/50', or --list, or --cancel ID.")
+    if pattern is not None:
+        samples = options["samples"] and dict(run.locate(options["samples"]))
+        run.hosts = run.hosts or tuple(samples or ())
+        orders = Orders(
+            rules=tuple(map(parse_rule, rules)),
+            then=options["then"],
+            pattern=pattern,
+            regex=options["regex"],
+            command=options["program"],
+            follow=options["follow"],
+            detach=options["detach"],
+            reading=run.reading(options["fields"]),
+            grace=run.config.grace if grace is None else grace,
+        )
+        found = await _arm(run, orders, samples or {}, options["every_job"], options["yes"])
+    else:
+        found = await (_list(run) if cancel is None else _cancel(run, cancel))
+    if run.as_json:
+        say_json(
+            {"ok": run.exit == Exit.DONE, "guards": [each.as_json(name) for name, each in found], "errors": run.errors}
+        )
+
+
+async def guards_on_each_host(run: Invocation) -> Found:
+    records = await run.on_each_host(lambda host: host.call(WatchGuards(), Records))
+    return [(name, each) for name, found in records.items() for each in read_records(found.records, name)]
+
+
+async def _list(run: Invocation) -> Found:
+    found = await guards_on_each_host(run)
+    rows = [
+        (
+            name,
+            each.id,
+            units.clock(each.at),
+            each.state,
+            f"{each.job['title']} ({each.job['pid']})",
+            each.summary,
+            each.headline if each.is_noteworthy else "",
+        )
+        for name, each in found
+    ]
+    if rows and not run.as_json:
+        table("HOST|ID|ARMED|STATE|JOB|RULE|", rows)
+    elif not rows and not run.errors:
+        say("No detached guard has been armed there.", aside=True)
+    return found
+
+
+async def _cancel(run: Invocation, guard_id: str) -> Found:
+    owners = [name for name, each in await guards_on_each_host(run) if each.id == guard_id]
+    if not owners:
+        run.fail(run.host_names()[0], f"there is no guard {guard_id}. andon guard --list shows them.", Exit.NO)
+        return []
+    record = await run.attempt(owners[0], lambda host: host.call(CancelGuard(guard_id), Record))
+    state = read_record(record, owners[0]) if record else None
+    if record and state:
+        run.raise_exit(Exit.PARTLY if record.is_alive else Exit.DONE)
+        busy = "is in the middle of acting, and will end when that is done"
+        said = (
+            busy
+            if record.is_alive
+            else "is cancelled"
+            if state.state == "cancelled"
+            else f"had already closed: {state.state}"
+        )
+        say(f"Guard {guard_id} {said}.", aside=run.as_json)
+    return [(owners[0], state)] if state else []
+
+
+async def _arm(run: Invocation, orders: Orders, samples: dict[str, str], every_job: bool, yes: bool) -> Found:
+    team, memory = action_log.new_id(), Memory()
+
+    async def prepare(host: Host) -> list[Proposal]:
+        plan = await host.call(MakePlan(orders.pattern, orders.regex), Plan)
+        require_one_job(plan, every_job)
+        own = replace(orders, samples=samples.get(host.name))
+        proposals = []
+        for job in plan.jobs:
+            proposal = await propose(host, own, plan.boot, job.root.identity, team)
+            if muted := memory.muted(host.address, proposal.request.files):
+                proposal = await propose(host, replace(own, muted=muted), plan.boot, job.root.identity, team)
+            proposals.append(proposal)
+        return proposals
+
+    proposals = [each for found in (await run.on_each_host(prepare)).values() for each in found]
+    if not proposals and not run.errors:
+        run.fail(run.host_names()[0], f"nothing matches {orders.pattern}. andon ps lists the jobs.", Exit.NO)
+    for proposal in proposals:
+        say("\n".join(f"{name:<5} {value}" for name, value in proposal.facts), aside=run.as_json)
+        for caution in (*([actions.PAUSE_MEANS] if orders.then == "pause" else []), *proposal.cautions):
+            say(f"Note: {caution}", colour="yellow", aside=run.as_json)
+    if not proposals or run.exit == Exit.REFUSED or not await confirm(run, "Arm the guard?", yes):
+        return []
+    states = await asyncio.gather(*(_keep(run, proposal) for proposal in proposals))
+    return [(each.request.host, state) for each, state in zip(proposals, states, strict=True) if state]
+
+
+async def _keep(run: Invocation, proposal: Proposal) -> GuardState | None:
+    """Until a detached guard is armed, or an attached one closes."""
+    request, history, lines = proposal.request, History(), []
+    if not request.orders.detach and request.orders.then != "log":
+        try:
+            history.append("")
+        except OSError as error:
+            raise Refusal(f"The action log {history.path} cannot be written ({error.strerror}).") from None
+
+    async def listen(host: Host) -> bool:
+        async for line in host.stream(request, RecordLine):
+            lines.append(line.text)
+            entry = json.loads(line.text)
+            if entry["kind"] in _ACTION_LINES:
+                with contextlib.suppress(OSError):
+                    history.append(line.text)
+            if text := _describe(entry, request.orders.detach):
+                say(text, bold=entry["kind"] == "told", aside=run.as_json)
+        return True
+
+    is_whole = await run.attempt(request.host, listen)
+    state = read_record(Record(request.orders.detach, tuple(lines)), request.host)
+    if state and is_whole:
+        fired = Exit.PARTLY if not state.ok else Exit.NO if state.then == "log" else Exit.DONE
+        run.raise_exit({"fired": fired, "unreadable": Exit.REFUSED, "lost": Exit.UNKNOWN}.get(state.state, Exit.DONE))
+    return state
+
+
+def _describe(entry: dict[str, Any], is_detached: bool) -> str | None:
+    if entry["kind"] == "armed" and is_detached:
+        return f"Guard {entry['id']} is armed, and stays on the host. To end it: andon guard --cancel {entry['id']}"
+    templates = {
+        "armed": "Guard {id} is armed until this command ends.",
+        "following": "Now guarding {job[title]} ({job[pid]}).",
+        "signal": "{signal} → {title} ({pid})",
+        "told": "{text}.",
+        "executed": "--exec: {result}",
+    }
+    return templates[entry["kind"]].format_map(entry) if entry["kind"] in templates else None
