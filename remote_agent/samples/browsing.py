@@ -88,6 +88,7 @@ class Browser:
         if sample is None:
             parts: list[str | None] = [item.raw.decode("utf-8", "replace")]
         else:
-            parts = [str(sample.id), sample.content, sample.reasoning, sample.prompt, *sample.tool_calls]
+            parts = [str(sample.id), sample.content, sample.reasoning, sample.error, *sample.tool_calls]
+            parts += [said for _, said in sample.turns]
         ignores_case = text == text.lower()
         return any(text in (part.lower() if ignores_case else part) for part in parts if part)

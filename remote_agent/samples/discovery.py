@@ -14,7 +14,7 @@ from remote_agent.protocol.session import Refusal
 from remote_agent.samples.streams import open_regular
 
 _SET_ASIDE = re.compile(r"(?:^|[._-])(?:errors?|skipped|failed|failures|failed_requests|redo)\.jsonl$")
-_ERROR_ENDINGS = ("_error", "_errors", ".error", ".errors", "_skipped", "_failed", ".failed")
+_ERROR_ENDINGS = [sign + word for sign in "_.-" for word in ("error", "errors", "skipped", "failed", "failures")]
 _JSON_FILE = re.compile(r"\.json(?:\.gz)?$")
 _NOT_OUTPUT = frozenset(("node_modules", "site-packages", "__pycache__", "wandb", "proc", "sys", "usr"))
 _MOST_FILES = 1024

@@ -18,6 +18,7 @@ from remote_agent.samples.streams import Missing, Source
 _HEAD_RECORDS = 200
 _HEAD_BYTES = 8 * 1024 * 1024
 _EDGE = 256
+_REST_FACTOR = 10
 FIELDS_CHANGED = "later records show that the fields are others"
 
 
@@ -46,6 +47,7 @@ class Follower:
         self._seen: tuple[int, ...] | None = None
         self._edges: list[tuple[int, bytes]] = []
         self._rest_until = 0.0
+        self._is_worth_retrying = False  # the problem was in reaching the file, and not in what it holds
 
     @property
     def position(self) -> int:
@@ -63,6 +65,7 @@ class Follower:
         except (Refusal, OSError) as problem:
             if isinstance(problem, Missing) and self.cursor.offset:
                 raise StartOver(f"{self.path} was deleted") from None
+            self._is_worth_retrying = isinstance(problem, (Missing, OSError)) or self._source is None
             self.problem = (
                 problem if isinstance(problem, Refusal) else Refusal(f"it cannot be read ({problem.strerror})")
             )
@@ -112,7 +115,7 @@ class Follower:
         self._source = source = Source(self.path)
         status = source.status
         seen = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns)
-        if seen == self._seen and not isinstance(self.problem, Missing):
+        if seen == self._seen and not self._is_worth_retrying:
             self.close()
             return False
         if self.cursor.offset and self._seen:
@@ -120,7 +123,7 @@ class Follower:
             if not is_same or any(os.pread(source.file.fileno(), len(edge), at) != edge for at, edge in self._edges):
                 raise StartOver(f"{self.path} was cut or replaced")
         self._seen, self.size, self.modified, self.form = seen, status.st_size, status.st_mtime, source.form
-        self.problem = None
+        self.problem, self._is_worth_retrying = None, False
         if not self._is_settled:
             self._settle()
         if self.layout is None:
@@ -131,17 +134,22 @@ class Follower:
         self.last = None
         self._items = self.cursor.items(source)
         if source.wrappings:  # each look means unpacking from the start, so that gets a tenth of the time
-            self._rest_until = began + 10 * (time.monotonic() - began)
+            self._rest_until = began + _REST_FACTOR * (time.monotonic() - began)
         return True
 
     def _settle(self) -> None:
-        records, first_bad = [], None
+        records: list[dict[str, Any]] = []
+        first_bad, failures = None, 0
         with closing(Source(self.path)) as source:
             for item in Cursor().items(source):
                 if item.record is None:
                     first_bad = first_bad or item
                 else:
-                    records.append(item.record)
+                    # A run that starts before its server does fails many times, and those rows show no fields.
+                    is_opening_failure = bool(item.record.get("error")) and len(records) <= failures
+                    failures += is_opening_failure
+                    if not is_opening_failure or failures <= _HEAD_RECORDS // 10:
+                        records.append(item.record)
                 if len(records) >= _HEAD_RECORDS or (item.offset > _HEAD_BYTES * (1 if records else 16)):
                     self._is_settled = True
                     break
@@ -150,7 +158,7 @@ class Follower:
             if first_bad:
                 raise Refusal(f"it holds no JSON record (line {first_bad.line}: {first_bad.problem})")
             return
-        self.keys = Guesser(records[:20]).keys()
+        self.keys = Guesser(records[:40]).keys()
         was_settled, self._is_settled = self._is_settled, False
         layout = settle(records, self._reading)
         if self.cursor.offset and not layout.reads_like(self.layout):

@@ -7,11 +7,17 @@ from typing import Any
 
 from remote_agent.protocol.samples import SampleId
 from remote_agent.samples.layout import Layout
-from remote_agent.samples.paths import Path
+from remote_agent.samples.paths import Path, path
 from remote_agent.samples.values import as_json, describe_call, text_of, turns_of
 
 _FAILED = frozenset(("error", "errored", "failed", "canceled", "cancelled", "expired", "skipped", "NaN happened"))
 _ABORTED = frozenset(("error", "abort", "aborted", "server_interrupted", "failed", "cancelled"))
+_NO_ERROR = ("none", "null", "ok", "false", "n/a", "success")
+# What a script's "except" writes in place of the answer.
+_CAUGHT = re.compile(
+    r"\$ERROR\$$|(?=\[?(?:API[ _])?(?:ERROR|Error|Exception)\b)"
+    r".{0,80}?(?i:timed out|connection ?(?:error|refused|reset)|error code: [45]\d\d|rate.?limit|max retries)"
+)
 # Where the model's turn begins in a rendered conversation.
 _ASSISTANT_HEADER = re.compile(
     r"<\|im_start\|>assistant\n|<\|start_header_id\|>assistant<\|end_header_id\|>\n*|<｜Assistant｜>|<\|assistant\|>"
@@ -52,10 +58,17 @@ class Generation:
     def id(self) -> SampleId:
         for option in self.layout.id:
             value = option.get(self.record, self.number)
-            if value is not None and value != "":
+            if value is not None and value != "" and value == value:  # NaN is how pandas says "none"
+                if type(value) is float and value.is_integer() and abs(value) < 2**53:
+                    return int(value)
                 is_plain = type(value) in (str, int) or (type(value) is float and abs(value) < float("inf"))
                 return value if is_plain else as_json(value)
         return None
+
+    @property
+    def ending(self) -> str:
+        """The finish reason in one spelling, whether it was saved as LENGTH or as FinishReason.LENGTH."""
+        return self.finish.lower().strip(". ").rpartition(".")[2] if self.finish else ""
 
     @property
     def index(self) -> list[Any]:
@@ -70,9 +83,11 @@ class Generation:
     def tokens(self) -> int | None:
         # One usage figure for several generations is their sum, and says nothing of each.
         for option in self.layout.tokens:
-            count = option.get(self.record, self.number) if self.count == 1 or option.is_per_generation else None
-            if type(count) is int and 0 <= count < 2**31:
-                return count
+            count: Any = option.get(self.record, self.number) if self.count == 1 or option.is_per_generation else None
+            if type(count) is str and count.isdecimal() and len(count) < 10:
+                count = int(count)
+            if type(count) in (int, float) and 0 <= count < 2**31:  # pandas makes floats of a column with a gap
+                return int(count)
         ids = self.token_ids
         return None if ids is None or (self.layout.shape.templated and self.content) else len(ids)
 
@@ -84,7 +99,7 @@ class Generation:
     @property
     def error(self) -> str | None:
         error = self.first(self.layout.error)
-        if error:
+        if error and not _says_none(error):
             while type(error) is dict and (error.get("message") or error.get("error")):
                 error = error.get("message") or error.get("error")
             return text_of(error) or "an error was recorded"
@@ -93,7 +108,19 @@ class Generation:
             if (type(status) is str and status in _FAILED) or (type(status) is int and _is_http_error(option, status)):
                 message = self.record.get("message")
                 return message if type(message) is str else f"{option.text} is {status}"
-        return f"the finish reason is {self.finish}" if self.finish in _ABORTED else None
+        if self.finish is None:
+            return self.content if self.content and len(self.content) < 1000 and _CAUGHT.match(self.content) else None
+        return f"the finish reason is {self.finish}" if self.ending in _ABORTED else None
+
+    @property
+    def earlier_answers(self) -> list[str]:
+        """The model's other turns in the record, which its one token count may cover too."""
+        own = self.layout.content
+        if self.count > 1 or not (own and "[-1]" in own[0].text):
+            return []
+        turns = path(own[0].text.partition("[")[0]).get(self.record)
+        is_chat = type(turns) is list and all(type(turn) is dict for turn in turns)
+        return [as_json(turn) for turn in turns if turns_of([turn])[0][0] == "assistant"][:-1] if is_chat else []
 
     @property
     def turns(self) -> list[tuple[str, str]]:
@@ -118,6 +145,11 @@ class Generation:
         """Whether the prompt uses the marker in its own words, rather than as part of a rendered template."""
         asked = [text for role, text in self.turns if role != "assistant" and marker in text]
         return any(not _ASSISTANT_HEADER.search(text[-200:]) for text in asked)
+
+
+def _says_none(error: Any) -> bool:
+    """As str(None) does, or an object whose every field is empty."""
+    return not any(error.values()) if type(error) is dict else type(error) is str and error.lower() in _NO_ERROR
 
 
 def _is_http_error(option: Path, status: int) -> bool:

@@ -9,12 +9,13 @@ from typing import Any, Callable, Iterator, NamedTuple
 from remote_agent.samples.paths import join
 
 # Each list is in order of trust.
+_MAY_BE_COPIED = "text answer solution result message summary translation a"  # from the input, as likely as not
 _CONTENT = (
     "generation generated_text generated generated_answer generated_solution generated_response completion response "
-    "reply prediction pred output_text response_text final_answer final content output assistant "
-    "text answer solution result message summary translation a"
+    "reply prediction predict pred output_text response_text answer_content final_answer final content output "
+    f"output_list assistant {_MAY_BE_COPIED}"
 )
-_DOUBTFUL = frozenset(_CONTENT[_CONTENT.index("text answer") :].split())  # as likely to be copied from the input
+_DOUBTFUL = frozenset(_MAY_BE_COPIED.split())
 _REASONING = (
     "reasoning_content reasoning thinking reasoning_text reasoning_trace thinking_content thinking_trace "
     "thinking_trajectory thought think cot chain_of_thought scratchpad"
@@ -33,16 +34,23 @@ _TOKENS = (
     "num_completion_token n_output_token n_completion_token gen_token response_token tokens_out eval_count"
 )
 _TOKEN_IDS = "output_id output_token_id completion_id completion_token_id response_id generated_id token_id token"
+# These name the input, which may rightly be answered many times.
+_PROMPT_ID = re.compile(r"(?:task|prompt|question|problem|doc|example|item|instance|query)_(?:id|idx|index)|qid")
 _OTHER_ID = re.compile(r"(?!.*(?:run|model|job|batch|session|user|worker|gpu|shard|dataset|source|group)).+_(?:id|idx)")
 _INDEX = re.compile(
     r"(?:sample|gen|generation|rollout|repeat|rep|trial|run|completion|response|choice|candidate|turn|replica|epoch)"
-    r"(?:_?(?:idx|index|id|num|number|no|n))?|index|idx|seed|n|k|i|model|llm|temperature"
+    r"(?:_?(?:idx|index|id|num|number|no|n))?|index|idx|seed|n|k|i|llm|temperature|step|round|iteration"
+    r"|(?:model|dataset|subset|split|task|benchmark|category|subject|lang|language|source|method|variant|condition)"
+    r"(?:_name|_id|_type)?|data_source"
 )
 _BY_A_MODEL = re.compile(r"^(?:model|llm|assistant|gen|generated|predicted|parsed|clean|cleaned|final)_")
 _NOT_THE_MODELS = frozenset(
     "gold golden expected reference ref ground truth gt target label correct true judge grader original orig source "  # noqa: SIM905
     "prompt input system question instruction request params extracted doc example dataset row item".split()
 )
+_GRADERS = frozenset(("judge", "grader", "reference", "gold", "verifier", "reward"))
+_GRADES = ("passed", "pass", "correct", "incorrect", "accepted", "wrong")
+_SETTINGS = frozenset("none minimal low medium high xhigh on off auto enabled disabled true false yes no".split())  # noqa: SIM905
 _COPIES = frozenset(("raw", "full", "unparsed"))
 _ASIDE = frozenset(("metadata", "meta", "extra", "info"))
 _THINKING = re.compile(r"</(?:\w+:)?think>|◁/think▷|\[/THINK\]")
@@ -65,6 +73,15 @@ class Leaf(NamedTuple):
         """Mostly those kinds, where it holds anything."""
         given = [value for value in self.values if value is not None]
         return 2 * sum(type(value) in kinds for value in given) >= len(given)
+
+    @property
+    def texts(self) -> list[str]:
+        return [value for value in self.values if type(value) is str and value]
+
+    @property
+    def usual_length(self) -> int:
+        lengths = sorted(map(len, self.texts))
+        return lengths[len(lengths) // 2] if lengths else 0
 
 
 class Guesser:
@@ -104,7 +121,7 @@ class Guesser:
         ranks = _ranks(names)
         for leaf in self.leaves.values():
             rank = ranks.get(leaf.name, ranks.get(leaf.name.rstrip("s")))
-            if rank is not None and accept(leaf):
+            if rank is not None and leaf.words.isdisjoint(_GRADERS) and accept(leaf):
                 yield rank, leaf
 
     def _best(self, names: str, accept: Callable[[Leaf], bool]) -> str:
@@ -117,7 +134,24 @@ class Guesser:
         texts = [leaf for leaf in texts if outside is None or not f"{leaf.path}.".startswith(f"{outside}.")]
         scores = {leaf.path: self._content_score(leaf) for leaf in texts}
         best = max(texts, key=lambda leaf: scores[leaf.path], default=None)
-        return best if best and scores[best.path] > 0 else self._only_other_prose(texts)
+        if best is None or scores[best.path] <= 0:
+            return self._only_other_prose(texts) or (self._structured() if outside is None else None)
+        sources = (leaf for leaf in texts if scores[leaf.path] > 0 and self._is_extracted(best, leaf))
+        return max(sources, key=lambda leaf: scores[leaf.path], default=best)
+
+    def _is_extracted(self, short: Leaf, long: Leaf) -> bool:
+        """An evaluation keeps "B" beside the text it was picked from, and only that text can be checked."""
+        if not 0 < short.usual_length <= 40 or long.usual_length < 3 * short.usual_length + 20:
+            return False
+        if self.reasoning(short.path) or long.name.rstrip("s") in _DOUBTFUL:
+            return False
+        return 2 * sum(any(part in whole for whole in long.texts) for part in short.texts[:20]) > len(short.texts[:20])
+
+    def _structured(self) -> Leaf | None:
+        """An answer that the script has parsed into an object or a number."""
+        named = self._ranked(_CONTENT, lambda leaf: not leaf.parent and leaf.name.rstrip("s") not in _DOUBTFUL)
+        found = (leaf for _, leaf in sorted(named, key=lambda pair: pair[0]) if leaf.holds(dict, int, float, bool))
+        return next(found, None) if self.prompt("") else None
 
     def _content_score(self, leaf: Leaf) -> float:
         ranks = _ranks(_CONTENT)
@@ -125,12 +159,13 @@ class Guesser:
         rank = ranks.get(name, ranks.get(name.rstrip("s")))
         unprefixed = _BY_A_MODEL.sub("", name).rstrip("s")
         last_word = name.rpartition("_")[2].rstrip("s")
+        is_paired = last_word in ("answer", "solution", "attempt") and self._namesake_reasoning(leaf)
         has_tags = any(type(value) is str and _THINKING.search(value) for value in leaf.values)
         if unprefixed != name.rstrip("s") and unprefixed in ranks:
             score = 101.0 - ranks[unprefixed] / 10
         elif rank is not None:
             score = (70.0 if name.rstrip("s") in _DOUBTFUL else 100.0) - rank
-        elif last_word in ("response", "output", "completion", "generation"):
+        elif last_word in ("response", "output", "completion", "generation") or is_paired:
             score = 75.0
         elif has_tags and name.rstrip("s") not in _ranks(_REASONING):
             score = 50.0
@@ -165,15 +200,35 @@ class Guesser:
         """Only beside the content: elsewhere, "reasoning" is a gold label or a setting."""
         own = self.leaves.get(content)
         parent = own.parent if own else content.rpartition(".")[0]
-        found = []
+        namesake = own and self._namesake_reasoning(own)
+        found = [(not namesake.texts, -200, namesake.path)] if namesake else []
         for leaf in self.leaves.values():
             name = _BY_A_MODEL.sub("", leaf.name)
             rank = _ranks(_REASONING).get(name, _ranks(_REASONING).get(name.rstrip("s")))
             is_beside = leaf.parent == parent or name == "reasoning_content"
-            if rank is not None and is_beside and leaf.holds(str) and _in_step(leaf, content):
+            if rank is None or not (is_beside and leaf.holds(str) and _in_step(leaf, content)):
+                continue
+            is_setting = leaf.texts and _SETTINGS.issuperset(text[:9].lower() for text in leaf.texts)
+            if not is_setting and not (own and name == leaf.name and self._explains_gold(leaf, own)):
                 is_empty = not any(leaf.values)
                 found.append((is_empty, rank - 100 * (name != leaf.name), leaf.path))
         return min(found)[2] if found else ""
+
+    def _namesake_reasoning(self, content: Leaf) -> Leaf | None:
+        """As r1_reasoning is to r1_response, or response_thinking to response."""
+        for leaf in self.leaves.values():
+            for stem in filter(None, (content.name, content.name.rpartition("_")[0])):
+                is_named = leaf.name.startswith(f"{stem}_") and leaf.name[len(stem) + 1 :] in _ranks(_REASONING)
+                if is_named and leaf.parent == content.parent and leaf.holds(str) and _in_step(leaf, content.path):
+                    return leaf
+        return None
+
+    def _explains_gold(self, reasoning: Leaf, content: Leaf) -> bool:
+        """A script adds its fields after the input's, so reasoning that comes before the gold answer is gold too."""
+        if reasoning.name == "reasoning_content" or len(reasoning.texts) < self._records:
+            return False
+        between = (leaf for leaf in self.leaves.values() if reasoning.order < leaf.order < content.order)
+        return any(leaf.name in ("answer", "solution", "label", "target", "gold", "ground_truth") for leaf in between)
 
     def prompt(self, content: str) -> str:
         def accept(leaf: Leaf) -> bool:
@@ -185,12 +240,25 @@ class Guesser:
 
         return self._best(_PROMPT, accept)
 
-    def id(self) -> str:
+    def id(self, content: str = "") -> str:
+        # One object may hold a whole run, as {"results": [...]} does.
+        results = content.rpartition(".")[0] if "[i]." in content else None
+
         def accept(leaf: Leaf) -> bool:
-            return leaf.holds(str, int) and "[i]" not in leaf.path and (not leaf.parent or leaf.parent in _ASIDE)
+            is_near = not leaf.parent or leaf.parent in _ASIDE
+            return leaf.holds(str, int, float) and is_near and "[i]" not in leaf.path
+
+        def tells_apart(leaf: Leaf) -> bool:
+            """A name such as category_id proves nothing, unlike its values."""
+            is_label = not leaf.words.isdisjoint(("answer", "label", "gold", "pred", "correct", "category", "class"))
+            return not is_label and 5 * len(set(map(str, leaf.values))) >= 4 * len(leaf.values)
 
         others = (leaf for leaf in self.leaves.values() if _OTHER_ID.fullmatch(leaf.name) and accept(leaf))
-        return self._best(_ID, accept) or next((leaf.path for leaf in others), "")
+        return (
+            self._best(_ID, accept)
+            or next((leaf.path for leaf in others if tells_apart(leaf)), "")
+            or self._best(_ID, lambda leaf: leaf.parent == results and leaf.holds(str, int))
+        )
 
     def index(self, id_path: str) -> str:
         def accept(leaf: Leaf) -> bool:
@@ -198,13 +266,14 @@ class Guesser:
             is_label = leaf.holds(int, float) or all(len(str(value)) < 80 for value in leaf.values)
             return is_near and is_label and leaf.path != id_path and "[i]" not in leaf.path and " " not in leaf.path
 
-        return " ".join(leaf.path for leaf in self.leaves.values() if _INDEX.fullmatch(leaf.name) and accept(leaf))
+        named = (leaf for leaf in self.leaves.values() if _INDEX.fullmatch(leaf.name) or names_a_prompt(leaf.name))
+        return " ".join(leaf.path for leaf in named if accept(leaf))
 
     def finish(self, content: str) -> str:
         return self._best(_FINISH, lambda leaf: leaf.holds(str, dict) and _in_step(leaf, content))
 
     def tokens(self, content: str) -> str:
-        return self._best(_TOKENS, lambda leaf: leaf.holds(int) and _in_step(leaf, content))
+        return self._best(_TOKENS, lambda leaf: leaf.holds(int, float, str) and _in_step(leaf, content))
 
     def token_ids(self) -> str:
         def accept(leaf: Leaf) -> bool:
@@ -219,13 +288,34 @@ class Guesser:
         return self._best("model model_name llm", lambda leaf: leaf.holds(str))
 
     def error(self, content: Leaf | None) -> str:
-        found = self._best("error exception error_message err", lambda leaf: "[i]" not in leaf.path)
-        if found and content and self._records >= 3:
-            # An error beside an answer in every record is a column of the input, as in a bug-fixing dataset.
-            filled = [sum(map(bool, leaf.values)) for leaf in (self.leaves[found], content)]
-            if min(filled) >= self._records:
+        def accept(leaf: Leaf) -> bool:
+            # Deeper down, as in test_result.error, it is about the answer rather than the request.
+            is_near = not leaf.parent or leaf.parent in _ASIDE or not content or leaf.parent == content.parent
+            return is_near and "[i]" not in leaf.path
+
+        found = self._best("error exception error_message error_msg err", accept)
+        if found and content:
+            errors = self.leaves[found]
+            if any(type(value) is float for value in errors.values):  # a measurement
+                return ""
+            # With an answer in every record, it is a column of the input or the verdict of a test.
+            is_everywhere = self._records >= 3 and all(errors.values) and len(errors.values) >= self._records
+            if sum(map(bool, content.values)) >= self._records and (is_everywhere or self._is_graded()):
                 return ""
         return found or "error"
+
+    def status(self) -> str:
+        names = ("object",) if self._is_graded() else ("status", "object")  # SGLang's failures are {"object": "error"}
+        return " ".join(name for name in names if name in self.leaves)
+
+    def _is_graded(self) -> bool:
+        """Where some records have "passed", "failed" is a grade."""
+        status = self.leaves.get("status")
+        return "passed" in self.leaves or bool(status and any(text.lower() in _GRADES for text in status.texts))
+
+
+def names_a_prompt(name: str) -> bool:
+    return bool(_PROMPT_ID.fullmatch(name))
 
 
 def is_message(item: Any) -> bool:

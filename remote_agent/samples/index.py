@@ -18,6 +18,7 @@ from remote_agent.samples.thinking import Splitter
 BITS = {code: 1 << position for position, code in enumerate(CODES)}
 DUPLICATE = Finding("duplicate-id", "an earlier record has this id")
 _EXAMPLES = 3
+_SHARDS_SHOWN = 32  # each of these has an example of its own
 
 
 @functools.lru_cache(maxsize=None)
@@ -45,6 +46,7 @@ class Shard:
         self.number = number
         self.records = self.samples = self.with_reasoning = 0
         self.counts: Counter[int] = Counter()
+        self.has_example: set[str] = set()
         self.rows = array("I")  # where its samples are in the index
 
 
@@ -111,8 +113,11 @@ class Index:
         flags = 0
         for finding in findings:
             flags |= BITS[finding.code]
-            if self._wanted[finding.code]:
+            if self._wanted[finding.code] > 0 or (
+                shard.number < _SHARDS_SHOWN and finding.code not in shard.has_example
+            ):
                 self._wanted[finding.code] -= 1
+                shard.has_example.add(finding.code)
                 key = (shard.follower.path, item.offset, number)
                 self.examples.append(Example(finding.code, key, line or None, sample_id, finding.evidence))
         if tokens is not None:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 from typing import Any, Iterator
 
 from remote_agent.protocol.samples import FIELDS, Reading
 from remote_agent.protocol.session import Refusal
-from remote_agent.samples.guess import Guesser, Leaf
+from remote_agent.samples.guess import Guesser, Leaf, is_message, names_a_prompt
 from remote_agent.samples.paths import Path, join, path
 from remote_agent.samples.shapes import CONVERSATIONS, REPLIES, WRITERS, Shape
-from remote_agent.samples.values import text_of
+from remote_agent.samples.values import text_of, turns_of
 
 _PATH_FIELDS = Shape._fields[2:-2]
 
@@ -37,13 +38,23 @@ class Layout:
         in_use = {name: _in_use(getattr(self, name), records) or defaults.get(name) for name in FIELDS}
         self.fields = {name: text for name, text in in_use.items() if text}
         self.per_generation = next((item for item in (*self.content, *self.token_ids) if item.is_per_generation), None)
+        self.has_unique_ids = not self._repeats_ids(records)
+
+    def _repeats_ids(self, records: list[dict[str, Any]]) -> bool:
+        """Whether equal ids are this file's design, and no sign that rows were redone."""
+        own = self.fields.get("id", "")
+        ids = [str(path(own).get(record)) for record in records] if own else []
         # Ollama's compatible route numbers its replies at random from 0 to 999.
-        self.has_unique_ids = not any(
-            re.fullmatch(r"(chat)?cmpl-\d{1,3}", str(option.get(records[0]))) for option in self.id
-        )
+        if any(re.fullmatch(r"(chat)?cmpl-\d{1,3}", each) for each in ids):
+            return True
+        # Several samples of each task are written side by side, whereas a resume repeats rows from further back.
+        keys = [(each, [option.get(record) for option in self.index]) for each, record in zip(ids, records)]
+        runs = [len(list(run)) for _, run in itertools.groupby(keys)]
+        return names_a_prompt(own) and len(keys) >= 4 and min(runs[:-1] or runs) > 1
 
     def reads_like(self, other: Layout | None) -> bool:
-        return other is not None and (self.shape, self.has_place) == (other.shape, other.has_place)
+        traits = ("shape", "has_place", "has_unique_ids")
+        return other is not None and all(getattr(self, name) == getattr(other, name) for name in traits)
 
 
 def _split(texts: str) -> list[str]:
@@ -109,9 +120,18 @@ def _recognise(records: list[dict[str, Any]], guesser: Guesser, content: str | N
             return _merge(flat, reply._replace(place="", reasoning="" if flat.reasoning else reply.reasoning)), False
         return reply, False
     conversation = next((shape for shape in CONVERSATIONS if _applies(shape, "", records)), None)
-    if conversation and (guessed is None or (guesser.is_doubtful(guessed) and not flat.reasoning)):
+    if conversation and guessed is None:
         return conversation, False
+    if conversation and guessed and guesser.is_doubtful(guessed) and not flat.reasoning:
+        return (flat if _awaits_an_answer(conversation, records) else conversation), False
     return flat, guessed is None or guesser.is_doubtful(guessed)
+
+
+def _awaits_an_answer(conversation: Shape, records: list[dict[str, Any]]) -> bool:
+    """Its assistant turns are then examples or history."""
+    held = (path(conversation.when.partition("[")[0]).get(record) for record in records)
+    ends = [turns[-1] for turns in held if type(turns) is list and turns and is_message(turns[-1])]
+    return all(turns_of([end])[0][0] == "user" for end in ends)
 
 
 def _bases(guesser: Guesser) -> Iterator[str]:
@@ -159,7 +179,7 @@ def _is_parsed_from(parsed: Leaf, reply: Shape, records: list[dict[str, Any]]) -
 
 def _fill_in(shape: Shape, guesser: Guesser) -> Shape:
     content = next(iter(_split(shape.content)), "")
-    own_id = shape.id or guesser.id()
+    own_id = shape.id or guesser.id(content)
     is_ad_hoc = shape.name in ("guessed", "chosen")
     # A generation inside a list of turns still has the record's one finish reason.
     step = "" if "[role" in content else content
@@ -174,5 +194,5 @@ def _fill_in(shape: Shape, guesser: Guesser) -> Shape:
         tools=shape.tools or guesser.tools(step),
         model=shape.model or guesser.model(),
         error=" ".join(dict.fromkeys([*_split(shape.error), *_split(errors)])),
-        status=shape.status or ("status" if "status" in guesser.leaves else ""),
+        status=shape.status or guesser.status(),
     )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 _PROBE = 24
 _LONGEST_UNIT = 4000
+_LONGEST_LAYOUT = 400  # the token limit may fall inside a rule or a grid by chance
 _LETTER = re.compile(r"[^\W\d_]")
 _LAYOUT = re.compile(r"[\d\s|+=*#_:,.\[\]()─━═│-]*")  # tables, rules and grids repeat by nature
 
@@ -20,9 +21,11 @@ class Loop(NamedTuple):
 def find_loop(text: str, was_cut_off: bool) -> Loop | None:
     """A text that ran into the token limit needs less proof than one that ended by itself."""
     shortest, fewest = (120, 3) if was_cut_off else (400, 5)
-    end = len(text)
-    if end < shortest:
+    if len(text) < shortest:
         return None
+    if text[-1] == "\n" and not text[-_PROBE:].isspace():  # a final newline is no way out of a loop
+        text = text.rstrip()
+    end = len(text)
     probe, before = text[-_PROBE:], end - 1
     floor = max(0, end - min(_LONGEST_UNIT, end // fewest) - _PROBE)
     for _ in range(6):  # the probe may recur inside the unit, so its nearest copy need not give the period
@@ -38,7 +41,8 @@ def find_loop(text: str, was_cut_off: bool) -> Loop | None:
 
 def _measure(text: str, period: int, span: int, was_cut_off: bool) -> Loop | None:
     unit = text[-period:]
-    if not was_cut_off and not _LETTER.search(unit) and _LAYOUT.fullmatch(unit):
+    is_layout = not _LETTER.search(unit) and _LAYOUT.fullmatch(unit)
+    if is_layout and not was_cut_off:
         return None
     start, step = len(text) - span, span
     while step:
@@ -47,6 +51,8 @@ def _measure(text: str, period: int, span: int, was_cut_off: bool) -> Loop | Non
             step *= 2
         else:
             step //= 2
+    if is_layout and len(text) - start < _LONGEST_LAYOUT:
+        return None
     return Loop(start, text[start : start + period], (len(text) - start) // period)
 
 

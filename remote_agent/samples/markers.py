@@ -15,13 +15,14 @@ class Tags(NamedTuple):
 
 _THINK = r"(?:\w+[:|])?think(?::\w+|_fast|_faster)?>"
 _HARMONY_FINAL = r"(?:<\|end\|>\s*)?(?:<\|start\|>assistant)?<\|channel\|>final\s*<\|message\|>"
+BARE_FINAL = "assistantfinal"
 
 THINKING_TAGS = (
     Tags("DeepSeek, Qwen, Kimi K2, GLM, MiniMax, Seed, ERNIE, Hunyuan, K2 Horizon", f"<{_THINK}", f"</{_THINK}"),
     Tags("Kimi K3", r"<\|open\|>think<\|sep\|>", r"<\|close\|>think<\|sep\|>(?:<\|open\|>response<\|sep\|>)?"),
     Tags("older Kimi", "◁think▷", "◁/think▷"),
     Tags("gpt-oss", r"(?:<\|start\|>assistant)?<\|channel\|>analysis<\|message\|>", _HARMONY_FINAL),
-    Tags("gpt-oss, tokens skipped", r"analysis(?=[A-Z]|(?s:.*?)assistantfinal)", "assistantfinal"),
+    Tags("gpt-oss, tokens skipped", r"analysis(?=[A-Z][a-z']*[,:]? \w|(?s:.*?)assistantfinal)", BARE_FINAL),
     Tags("Magistral", r"\[THINK\]", r"\[/THINK\]"),
     Tags("Granite 3.2", "Here(?: is|'s) my thought process:", "Here(?: is|'s) my response:", needs_opening=True),
     Tags("Gemma 4", r"<\|channel>thought", r"<channel\|>"),
@@ -37,7 +38,7 @@ THINKING_TAGS = (
     Tags(
         "Inkling",
         r"<\|content_thinking\|>",
-        r"<\|end_message\|>(?:<\|\w+\|>)??(?:<\|content_text\|>)?",
+        r"<\|end_message\|>(?:(?:<\|\w+\|>)?<\|content_text\|>)?",
         needs_opening=True,
     ),
     Tags("PLaMo 3", r"<\|plamo:begin_think:plamo\|>", r"<\|plamo:end_think:plamo\|>"),
@@ -58,12 +59,12 @@ SPECIAL_TOKEN = re.compile(
     r"|message|begin|content|content_text|end_message|open|close|sep|eot|(?:START|END)_(?:RESPONSE|TEXT)"
     r"|END_OF_TURN_TOKEN|reserved_special_token_\d+)\|>"
     r"|<｜(?:(?:end|begin)▁of▁sentence|Assistant|User)｜>|<(?:start|end)_of_turn>|<turn\|>|<\|turn>|<[be]os>"
-    r"|<seed:(?:[be]os|cot_budget_reflect)>|\[EO[ST]\]|\[/?INST\]|\[e~\[|\]~b\]"
+    r"|<seed:(?:[be]os|cot_budget_reflect)>|\[EO[ST]\]|\[/?INST\]|\[e~\[|\]~b\]|</s>(?=\s*$|</s>|<pad>)|<pad>(?=<pad>)"
 )
 
-# A regular expression with a literal first character is fast, and "in" for one character is faster still.
+# A regular expression with a literal first character is fast, and finding one character is faster still.
 _ANGLED = re.compile(
-    r"<(?=[|｜]|/?[\w:|]{0,16}?(?:think|tool_call|function=|arg_key|[be]os>|_of_turn|\|>|cot_budget|0x..><))"
+    r"<(?=[|｜]|/s>|pad>|/?[\w:|]{0,16}?(?:think|tool_call|function=|arg_key|[be]os>|_of_turn|\|>|cot_budget|0x..><))"
 )
 _SQUARE = re.compile(r"\[(?=/?THINK\]|BEGIN FINAL|TOOL_CALLS|EO[ST]\]|/?INST\]|e~\[)")
 _RARE = re.compile(r"◁|\]~b\]")
@@ -71,24 +72,31 @@ _RARE = re.compile(r"◁|\]~b\]")
 
 def marks(text: str) -> list[int]:
     """Positions at which a tag or a token may start. Most texts have none."""
-    found = [match.start() for match in _ANGLED.finditer(text)] if "<" in text else []
-    if "[" in text:
-        found += [match.start() for match in _SQUARE.finditer(text)]
+    angle, square = text.find("<"), text.find("[")
+    found = [match.start() for match in _ANGLED.finditer(text, angle)] if angle >= 0 else []
+    if square >= 0:
+        found += [match.start() for match in _SQUARE.finditer(text, square)]
     if "◁" in text or ("~" in text and "]~b]" in text):
         found += [match.start() for match in _RARE.finditer(text)]
     return sorted(found)
 
 
 _FENCE = re.compile(r"^ {0,3}(?:```|~~~)(.*)$", re.M)
+_QUOTES = (("\"'“‘", "\"'”’"), ("(", ")"))
+_PAIR_IN_A_SENTENCE = re.compile(r"[^\s>] ?<think>.{0,60}$")
 _TALKED_ABOUT = re.compile(r" (?:tag|token|marker|delimiter|element|block)s?\b")
 _INTRODUCED = re.compile(r"\b(?:the|an?|with|and|or|by|like|as|of|until|emits?|closing) $", re.I)
 
 
 def is_mention(text: str, start: int, end: int) -> bool:
     """Whether the marker at this span is quoted or spoken of, rather than used."""
-    before = text[max(text.rfind("\n", 0, start) + 1, start - 400) : start]
+    before = text[max(0, start - 400) : start].rpartition("\n")[2]
     after = text[end : end + 400].partition("\n")[0]
-    if before[-1:] in ('"', "'", "“") and after[:1] in ('"', "'", "”"):
+    if before and after and any(before[-1] in left and after[0] in right for left, right in _QUOTES):
+        return True
+    if before.endswith(" **") and after.startswith("**"):
+        return True
+    if text.startswith("</think>", start) and _PAIR_IN_A_SENTENCE.search(before) and after.strip():
         return True
     if before.replace("```", "").count("`") % 2 and "`" in after:
         return True

@@ -34,5 +34,5 @@ class Pace:
 
     @property
     def usual_gap(self) -> float | None:
-        """Nine in ten waits were shorter. One long pause does not make long waits usual."""
-        return round(sorted(self._gaps)[len(self._gaps) * 9 // 10], 1) if len(self._gaps) >= 5 else None
+        """The second longest: one long pause does not make long waits usual, but a job that works in bursts does."""
+        return round(sorted(self._gaps)[-2], 1) if len(self._gaps) >= 5 else None

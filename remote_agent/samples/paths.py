@@ -17,7 +17,8 @@ Trail = Tuple[Union[str, int], ...]  # the keys and positions that lead to one v
 
 _STEP = re.compile(
     r"""(?:^|\.)(?P<key>[^.\[\]]+)
-    | \.?\[(?: (?P<position>-?\d+) | (?P<each>i) | (?P<every>\*) | (?P<quoted>"(?:[^"\\]|\\.)*")
+    | \.?\[(?: (?P<position>-?[0-9]{1,9}) | (?P<each>i) | (?P<every>\*)
+             | (?P<quoted>"(?:[^"\\\0-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*")
              | (?P<name>\w+)(?P<test>!?=)(?P<values>[^\]]*) )\]""",
     re.X,
 )

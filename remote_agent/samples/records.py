@@ -10,9 +10,9 @@ from remote_agent.samples.parsing import DECODER, MAX_RECORD, TOO_LARGE, BadReco
 from remote_agent.samples.streams import Source
 
 _CHUNK = 1 << 18
-_PADDING = re.compile("[ \t\r\n\0\ufeff]*")
+_PADDING = re.compile("[ \t\r\n\0\ufeff,]*")
 _BETWEEN = re.compile(rb"(?:[\s,\[\]\0]|\xef\xbb\xbf)*")
-_TOKEN = re.compile(rb'"[^"\\\n]*(?:\\.[^"\\\n]*)*"|\n\{|[{}]|"[^\n]*')
+_TOKEN = re.compile(rb'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|\n\{|[{}]')
 _UP_TO_NEXT = re.compile(rb"[^\n{]*")
 _FIRST_KEY = re.compile(r'\{\s*"[^"]*"')
 

@@ -17,6 +17,8 @@ from remote_agent.samples.thinking import splitter
 
 LATELY = 50  # samples
 _LOOK_FOR_FILES = 1.0
+_STILL_WRITTEN = 300.0  # seconds behind the newest file
+_EMPTY, _UNREADABLE, _DOUBTFUL, _OUTPUT = range(4)
 _epochs = itertools.count(1)
 
 
@@ -33,7 +35,7 @@ class Run:
         self.index = Index(splitter(self.spec.reading.tags))
         self.epoch = next(_epochs)
         self.has_caught_up = False
-        self._skipped: dict[str, float] = {}  # with the size at which each was judged
+        self._skipped: dict[str, tuple[int, int]] = {}  # the size at which each was judged, and how
         self._turn = 0
         self._look_at = 0.0
         self._paces: dict[int | None, Pace] = {}
@@ -78,27 +80,37 @@ class Run:
             raise StartOver(f"{min(known - files.keys())} is gone")
         new = {path: named for path, named in files.items() if path not in known}
         followers = {path: Follower(path, self.spec.reading, self._last) for path in new}
-        # A folder often holds the prompts too. They are left out if anything there is plainly a model's output.
+        # A folder often holds the prompts too, so only the files most like a model's output are read.
         found = {path: self._judge(followers[path]) for path, named in new.items() if not named}
-        has_output = any(found.values()) or any(shard.samples for shard in shards)
+        held = {shard.follower.path: _likeness(shard.follower) for shard in shards}
+        best = max([_UNREADABLE, *found.values(), *held.values()])
+        for path, likeness in held.items():
+            if not files[path] and _EMPTY < likeness < best:
+                raise StartOver(f"{path} turned out not to be the output")
         for path, named in new.items():
-            if named or found[path] or (found[path] is not None and not has_output):
+            if named or found[path] == best:
                 self._skipped.pop(path, None)
                 shards.append(Shard(followers[path], len(shards)))
         self._error_counts = self._errors.count([shard.follower.path for shard in shards])
         self._look_at = time.monotonic() + _LOOK_FOR_FILES
 
-    def _judge(self, follower: Follower) -> bool | None:
-        """True for a model's output, False for a doubtful file, and None for one that is still empty."""
+    def _judge(self, follower: Follower) -> int:
         size = _size_of(follower.path)
-        if self._skipped.get(follower.path) != size:
-            layout = follower.peek()
-            if layout is None and follower.problem is None:
-                return None
-            if layout and not layout.doubtful:
-                return True
-        self._skipped[follower.path] = size
-        return False
+        judged_at, likeness = self._skipped.get(follower.path, (None, _EMPTY))
+        if judged_at != size:
+            follower.peek()
+            likeness = _likeness(follower)
+        if likeness != _EMPTY:
+            self._skipped[follower.path] = (size, likeness)
+        return likeness
+
+    def _lately(self) -> Counter[int]:
+        """The newest samples of each file still being written. The index's order is only that of the scan."""
+        shards = [shard for shard in self.index.shards if shard.rows]
+        newest = max((shard.follower.modified or 0 for shard in shards), default=0)
+        active = [shard for shard in shards if (shard.follower.modified or 0) >= newest - _STILL_WRITTEN]
+        each = max(1, LATELY // max(1, len(active)))
+        return Counter(self.index.flags[row] for shard in active for row in shard.rows[-each:])
 
     def _note_pace(self) -> None:
         now, shards = time.monotonic(), self.index.shards
@@ -141,7 +153,7 @@ class Run:
             epoch=self.epoch,
             rows=len(index),
             progress=progress,
-            lately=tally_of(Counter(index.flags[-LATELY:])),
+            lately=tally_of(self._lately()),
             examples=tuple(index.examples),
             lengths=tuple(index.lengths[: top + 1]),
             rate=pace.per_minute(now),
@@ -169,6 +181,13 @@ class Run:
             keys=follower.keys if shard.number == 0 else (),
             rate=self._paces.get(shard.number, Pace()).per_minute(now),
         )
+
+
+def _likeness(follower: Follower) -> int:
+    """How much the file looks like a model's output."""
+    if follower.layout:
+        return _DOUBTFUL if follower.layout.doubtful else _OUTPUT
+    return _UNREADABLE if follower.problem else _EMPTY
 
 
 def _size_of(path: str) -> int:

@@ -41,6 +41,7 @@ def _with_turn(shape: Shape, turn: str, content: str = "content") -> Shape:
 
 
 _MESSAGE = "choices[i].message"
+_CALLS = "function_call|custom_tool_call|computer_call|mcp_call|local_shell_call|shell_call|apply_patch_call"
 _USAGE = "usage.completion_tokens usage.output_tokens"
 
 # What providers reply. One may sit anywhere near the top of a record.
@@ -66,7 +67,7 @@ REPLIES = (
     ),
     Shape(
         "text completion",
-        when="choices[0].text",
+        when="choices[0].text choices[0].finish_reason/choices[0].logprobs/object/usage",
         id="id",
         content="choices[i].text",
         finish="choices[i].finish_reason",
@@ -76,11 +77,11 @@ REPLIES = (
     ),
     Shape(
         "Responses",
-        when="output[0].type/incomplete_details output",
+        when=f"output[type=message|reasoning|{_CALLS}]/incomplete_details output",
         id="id",
         reasoning="output[type=reasoning].content[*].text output[type=reasoning].summary[*].text",
         content="output[type=message].content[*].text output[type=message].content[*].refusal",
-        tools="output[type=function_call|custom_tool_call|computer_call|mcp_call|local_shell_call]",
+        tools=f"output[type={_CALLS}]",
         finish="incomplete_details.reason status",
         tokens=_USAGE,
         hidden="output[type=reasoning].type usage.output_tokens_details.reasoning_tokens",
@@ -132,7 +133,7 @@ REPLIES = (
     Shape(
         "Ollama generate",
         when="response done_reason/eval_count",
-        reasoning="thinking",
+        reasoning="thinking reasoning reasoning_content",
         content="response",
         finish="done_reason",
         tokens="eval_count",
@@ -212,7 +213,7 @@ WRITERS = (
         "lm-eval",
         when="doc_id resps",
         id="doc_id",
-        variant="filter",
+        variant="filter doc_hash",
         prompt="arguments.gen_args_0.arg_0 arguments[0][0]",
         content="resps[0][i]",
     ),
@@ -222,6 +223,12 @@ WRITERS = (
         content="generations[i]",
         finish="finish_reasons[i]",
         tokens="api_metadata[i].completion_tokens",
+    ),
+    Shape(
+        "FastChat",
+        when="choices[0].turns",
+        id="question_id",
+        content="choices[i].turns[-1].content choices[i].turns[-1]",
     ),
     Shape("distilabel", when="distilabel_metadata generation", prompt="instruction", content="generation"),
     Shape("distilabel", when="distilabel_metadata generations", prompt="instruction", content="generations[i]"),
@@ -265,9 +272,20 @@ WRITERS = (
     ),
 )
 
+_ANSWER_KEYS = ("completion", "response", "output", "generated_text")  # these may hold the answer's turns alone
+_CHAT_KEYS = ("conversations", "conversation", "messages", "trajectory", "history", "chat", "dialog", "dialogue")
+
 # Tried last, since a conversation in a record may be only the input.
 CONVERSATIONS = tuple(
-    _with_turn(Shape(name, when=f"{key}{role}", prompt=key), f"{key}{role}[-1]", content)
-    for name, key in (("ShareGPT", "conversations"), ("ShareGPT", "conversation"), ("messages", "messages"))
+    _with_turn(
+        Shape(
+            "ShareGPT" if key.startswith("conversation") else "messages",
+            when=f"{key}{role}",
+            prompt=key if key in _CHAT_KEYS else "",
+        ),
+        f"{key}{role}[-1]",
+        content,
+    )
+    for key in (*_ANSWER_KEYS, *_CHAT_KEYS)
     for role, content in ((_ROLE, "content"), (_FROM, "value"))
 )

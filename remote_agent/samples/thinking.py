@@ -6,7 +6,15 @@ import functools
 import re
 from typing import NamedTuple, Tuple
 
-from remote_agent.samples.markers import BARE_THOUGHT, THINKING_TAGS, WORDY_OPENINGS, Tags, is_fenced, is_mention
+from remote_agent.samples.markers import (
+    BARE_FINAL,
+    BARE_THOUGHT,
+    THINKING_TAGS,
+    WORDY_OPENINGS,
+    Tags,
+    is_fenced,
+    is_mention,
+)
 
 Span = Tuple[int, int]
 _SPACE = re.compile(r"\s*")
@@ -40,6 +48,8 @@ class Splitter:
         """``marks`` are the text's marker positions, which the caller has found already."""
         if self._own_closings:
             marks = sorted({*marks, *(at for tag in self._own_closings for at in _occurrences(text, tag))})
+        if BARE_FINAL in text:
+            marks = sorted({*marks, *_occurrences(text, BARE_FINAL)})
         if not marks and not text[:60].lstrip().startswith(self._openings):
             return None
         start = _SPACE.match(text).end()  # type: ignore[union-attr]
@@ -56,6 +66,11 @@ class Splitter:
     def opens_within(self, text: str, marks: list[int], end: int) -> bool:
         """Whether a second thought opens before ``end``, so that the text before it may not be thinking."""
         return any(span[0] < end for span in _used(text, self._any_opening, marks))
+
+    def openings(self, text: str, marks: list[int]) -> list[Span]:
+        """Opening tags that start a line or touch a word. One with spaces around it is being spoken of."""
+        used = _used(text, self._any_opening, marks)
+        return [span for span in used if text[span[0] - 1 : span[0]] not in " \"'(" and not is_fenced(text, span[0])]
 
     def _from_opening(self, text: str, opening: Span, closing: re.Pattern[str], marks: list[int]) -> Thinking | None:
         is_wordy = text.startswith(WORDY_OPENINGS, opening[0])

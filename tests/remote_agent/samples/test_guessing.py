@@ -1,0 +1,213 @@
+"""Ad-hoc records: the fields chosen, with no false alarm, and the user's power to choose others."""
+
+import pytest
+
+from remote_agent.protocol.session import Refusal
+from remote_agent.samples.paths import Path
+from tests.support.samples import chat, row
+
+Q, GOLD = "Which planet is the largest?", "Jupiter is the largest by far."
+THOUGHT = "I compare the giants, one after another."
+ANSWER = "Saturn is wide, but Jupiter is both wider and heavier than any other planet, so the answer is B."
+RAW = f"<think>{THOUGHT}</think>{ANSWER}"
+SPENT = {"usage": {"completion_tokens": 45}}
+USER = {"role": "user", "content": Q}
+
+# A record, and its content and reasoning fields.
+CASES = {
+    "gold answer": ({"question": Q, "answer": GOLD, "response": ANSWER}, "response", None),
+    "gold after the answer": ({"problem": Q, "generation": ANSWER, "solution": GOLD}, "generation", None),
+    "Alpaca's own output": (
+        {"instruction": Q, "input": "", "output": GOLD, "model_output": ANSWER},
+        "model_output",
+        None,
+    ),
+    "reference": ({"prompt": Q, "reference_response": GOLD, "output": ANSWER}, "output", None),
+    "gold reasoning aside": ({"input": Q, "metadata": {"reasoning": GOLD}, "completion": RAW}, "completion", None),
+    "gold reasoning copied": ({"question": Q, "reasoning": GOLD, "answer": "B", "response": RAW}, "response", None),
+    "reasoning as a setting": ({"prompt": Q, "reasoning": "high", "response": RAW}, "response", None),
+    "thinking as a switch": ({"prompt": Q, "thinking": True, "response": RAW}, "response", None),
+    "raw copy": ({"prompt": Q, "raw_response": RAW, "reasoning": THOUGHT, "content": ANSWER}, "content", "reasoning"),
+    "raw copy, short answer": (
+        {"prompt": Q, "full_output": RAW, "thinking": THOUGHT, "answer": "B"},
+        "answer",
+        "thinking",
+    ),
+    "raw reply kept": (
+        {"prompt": Q, "reasoning": THOUGHT, "content": ANSWER, "raw": chat(RAW)},
+        "content",
+        "reasoning",
+    ),
+    "reply beside gold": ({"q": Q, "answer": GOLD, "reply": chat(ANSWER)}, "reply.choices[i].message.content", ...),
+    "extracted answer": ({"question": Q, "response": ANSWER, "model_answer": "B"} | SPENT, "response", None),
+    "extracted from raw": ({"question": Q, "raw_output": ANSWER, "prediction": "B"} | SPENT, "raw_output", None),
+    "MMLU-Pro": (
+        {"question": Q, "answer": "B", "cot_content": "", "pred": "B", "model_outputs": ANSWER},
+        "model_outputs",
+        None,
+    ),
+    "LLaMA-Factory": ({"prompt": Q, "predict": "B", "label": "B"}, "predict", None),
+    "verl": ({"input": Q, "output": RAW, "gts": "B", "score": 1.0, "step": 3}, "output", None),
+    "answer_content": (
+        {"query": Q, "answer": "B", "reasoning_content": THOUGHT, "answer_content": ANSWER},
+        "answer_content",
+        "reasoning_content",
+    ),
+    "named for the model": (
+        {"problem": Q, "solution": GOLD, "r1_reasoning": THOUGHT, "r1_solution": ANSWER},
+        "r1_solution",
+        "r1_reasoning",
+    ),
+    "camel case": (
+        {"userPrompt": Q, "reasoningContent": THOUGHT, "responseText": ANSWER},
+        "responseText",
+        "reasoningContent",
+    ),
+    "nested": ({"text": Q, "response": {"text": ANSWER, "thinking": THOUGHT}}, "response.text", "response.thinking"),
+    "a stored message": (
+        {"messages": [USER], "message": {"role": "assistant", "content": ANSWER, "reasoning": THOUGHT}},
+        "message.content",
+        "message.reasoning",
+    ),
+    "few-shot prompt": (
+        {"messages": [USER, {"role": "assistant", "content": GOLD}, USER], "answer": ANSWER},
+        "answer",
+        None,
+    ),
+    "options named choices": (
+        {"question": Q, "choices": [{"label": "A", "text": "Mars"}], "response": "A"},
+        "response",
+        None,
+    ),
+    "typed output": ({"text": Q, "output": [{"type": "PLANET", "name": "Mars"}], "response": ANSWER}, "response", None),
+    "a judge's reply": (
+        {"prompt": Q, "response": "B", "judge": chat(GOLD, "length", 900), "judge_usage": {"completion_tokens": 900}},
+        "response",
+        None,
+    ),
+    "a test's error": ({"prompt": Q, "completion": ANSWER, "test": {"error": "AssertionError"}}, "completion", None),
+    "a grade": (
+        {"prompt": Q, "completion": ANSWER, "passed": False, "status": "failed", "error": "1 != 2"},
+        "completion",
+        None,
+    ),
+    "a measured error": ({"prompt": Q, "response": ANSWER, "error": 0.25}, "response", None),
+    "str(None)": ({"prompt": Q, "response": ANSWER, "error": "None"}, "response", None),
+    "an empty error object": (
+        {"prompt": Q, "response": ANSWER, "error": {"code": None, "message": ""}},
+        "response",
+        None,
+    ),
+    "a parsed object": ({"prompt": Q, "response": {"planet": "Jupiter", "rank": 1}}, "response", None),
+    "an unknown name": ({"question": Q, "antwort": ANSWER}, "antwort", None),
+    "an awkward key": ({"Prompt": Q, "Model Response": ANSWER}, '["Model Response"]', None),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("count", [1, 5])
+def test_the_fields_of_an_ad_hoc_record(read, name, count):
+    record, content, reasoning = CASES[name]
+    reader = read([{"id": number} | record for number in range(count)])
+    assert (reader.file.fields["content"], reader.findings) == (content, {})
+    assert reasoning is ... or reader.file.fields.get("reasoning") == reasoning
+
+
+def test_null_content_does_not_make_the_gold_answer_the_content(read):
+    reader = read([{"question": Q, "answer": GOLD, "reasoning": THOUGHT, "content": None}] * 3)
+    assert (reader.file.fields["content"], reader.findings) == ("content", {"empty-content": 3})
+
+
+@pytest.mark.parametrize("failures", [1, 250])
+@pytest.mark.parametrize("rest", [{}, {"reply": None}])
+def test_failed_rows_may_come_first(read, failures, rest):
+    failed = [{"id": number, "prompt": Q, "error": "connection refused"} | rest for number in range(failures)]
+    reader = read([*failed, {"id": "a", "prompt": Q, "reply": chat(RAW), "error": None}])
+    assert reader.findings == {"error": failures, "reasoning-leak": 1}
+    assert reader.file.fields["content"] == "reply.choices[i].message.content"
+
+
+def test_an_error_column_of_the_input_is_no_failure(read):
+    assert read([{"id": n, "prompt": Q, "error": "IndexError", "response": ANSWER} for n in range(3)]).findings == {}
+
+
+def test_one_object_may_hold_the_whole_run(read):
+    results = [{"id": f"q{number}", "prompt": f"question {number}", "response": ANSWER} for number in range(6)]
+    samples = read([{"model": "m", "results": results}]).samples
+    assert [(each.id, each.prompt, each.codes) for each in samples] == [
+        (f"q{n}", f"question {n}", ()) for n in range(6)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("keys", "duplicates"),
+    [
+        ([{"id": n} for n in (1, 2, 3, 2, 3)], 2),
+        ([{"id": n} for n in (1, 1, 2, 2)], 2),
+        ([{"id": 7}, {"id": "7"}, {"id": -1}, {"id": -2}], 1),
+        ([{"id": 2**70}, {"id": 2**70 + 1}], 0),
+        ([{"id": None}, {"id": None}, {"id": ""}, {"id": ""}], 0),
+        ([{"id": 1, "sample_idx": n} for n in (0, 1, 1)], 1),
+        ([{"id": 1, "model_name": name} for name in "ab"], 0),
+        ([{"idx": 0, "dataset": name} for name in ("aime", "gsm8k")], 0),
+        ([{"problem_id": p, "sample_id": s} for p in range(3) for s in range(2)], 0),
+        ([{"task_id": task} for task in "aaabbbc"], 0),
+        ([{"task_id": task} for task in "abcdcd"], 2),
+        ([{"topic_id": n % 2} for n in range(6)], 0),
+        ([{"id": f"chatcmpl-{n}"} for n in (12, 700, 12)], 0),
+    ],
+)
+def test_what_counts_as_a_duplicate(read, keys, duplicates):
+    findings = read([key | {"prompt": Q, "response": ANSWER} for key in keys]).findings
+    assert findings == ({"duplicate-id": duplicates} if duplicates else {})
+
+
+def test_with_no_content_field_the_keys_are_listed(read):
+    problem = read([{"alpha": 1, "beta": {"gamma": "x"}}]).file.problem
+    assert "--field content=PATH" in problem
+    assert "alpha, beta.gamma" in problem
+
+
+def test_chosen_fields_override_the_guess(read):
+    record = row(
+        1, k="key", data={"steps": [{"why": "w", "what": "first"}, {"what": "last"}], "end": "length"}, ask="?"
+    )
+    fields = {"id": "k", "prompt": "ask", "reasoning": "data.steps[0].why", "content": "data.steps[-1].what"}
+    (sample,) = read([record], fields=fields | {"finish": "data.end"}).samples
+    assert (sample.id, sample.prompt, sample.reasoning, sample.content) == ("key", "?", "w", "last")
+    assert sample.codes == ("truncated",)
+
+
+def test_a_chosen_content_field_that_no_record_has_is_refused(read):
+    assert (
+        "no record has contnet. The keys seen are: id, prompt"
+        in read([row(1)], fields={"content": "contnet"}).file.problem
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("a[0].v", 1),
+        ("a.1.v", 2),
+        ("a[-1].v", 3),
+        ("a[i].v", 2),
+        ("a[*].v", [1, 2, 3]),
+        ("a[t=x|z].v", [1, 3]),
+        ("a[t!=x][0].v", 2),
+        ('["b.c"]', 4),
+        ("a[9].v", None),
+        ("a.v", None),
+    ],
+)
+def test_path_syntax(text, value):
+    record = {"a": [{"t": "x", "v": 1}, {"t": "y", "v": 2}, {"t": "z", "v": 3}], "b.c": 4}
+    assert Path(text).get(record, generation=1) == value
+
+
+@pytest.mark.parametrize(
+    "text", ["", "a..b", "a[", "a[x]", r'["\q"]', "a[" + "9" * 5000 + "]"], ids=lambda text: text[:9]
+)
+def test_a_malformed_path_is_refused(text):
+    with pytest.raises(Refusal, match="is not a field path"):
+        Path(text)
