@@ -9,6 +9,7 @@ from tui.findings import MEANINGS
 from widgets import units
 
 _FEWEST = 3  # samples with a finding, before its share means anything
+_FEWEST_ORDINARY = 5  # for the findings that every healthy run has some of
 _STALL_FACTOR = 10
 _STALL_FLOOR = 30.0
 _STALL_FLOOR_UNOBSERVED = 600.0
@@ -48,7 +49,8 @@ def _findings(status: RunStatus, context: Context) -> Iterator[Problem]:
     for code in CODES:
         meaning = MEANINGS[code]
         overall, lately = count_with(status.tally, code), count_with(status.lately, code)
-        is_common = overall >= max(min(_FEWEST, total), meaning.alarm_at * total, 1)
+        fewest = _FEWEST_ORDINARY if meaning.alarm_at >= 0.1 else _FEWEST
+        is_common = overall >= max(min(fewest, total), meaning.alarm_at * total, 1)
         is_new = lately >= max(2 * _FEWEST, 3 * meaning.alarm_at * recent)
         if not (is_common or is_new) or (total < _FEWEST and meaning.alarm_at > 0.02):
             continue
@@ -76,6 +78,8 @@ def _error_files(status: RunStatus) -> Iterator[Problem]:
 def _stall(status: RunStatus, context: Context) -> Iterator[Problem]:
     started, modified = context.writer_started, status.modified
     if started is None or modified is None or context.is_paused or status.progress is not None:
+        return
+    if context.remaining == 0:  # it has written everything, and may be scoring or uploading
         return
     quiet = status.now - max(modified, started, context.resumed_at)
     if status.usual_gap is not None:

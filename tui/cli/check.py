@@ -58,7 +58,8 @@ async def check(
                 continue
             assert status
             rows = sum(count for _, count in file.tally)
-            run.raise_exit(Exit.NO if 100 * count_flagged(file.tally, ignore) > tolerate * rows else Exit.DONE)
+            allowed = round(tolerate * rows / 100, 6)  # 0.57% of 10,000 is 56.99999 in binary
+            run.raise_exit(Exit.NO if count_flagged(file.tally, ignore) > allowed else Exit.DONE)
             results.append(_as_json(name, file, status, ignore))
             if not run.as_json:
                 _report(name, file, status, ignore)

@@ -1,6 +1,8 @@
 """The jobs of a host, including those that have ended."""
 
 import contextlib
+import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +12,7 @@ from remote_agent.protocol.samples import Guess
 
 JobKey = tuple[str, Identity]  # an identity means something only within its boot
 _MOST_ENDED = 6
+_ANOTHER_PASS = re.compile(r"(?:epoch|seed|step|iter|iteration|trial|round|run|temp|ckpt|checkpoint)[-_=]?\d", re.I)
 
 
 @dataclass
@@ -22,6 +25,7 @@ class TrackedJob:
     last_sample: float | None = None
     written: int | None = None
     resumed_at: float = 0.0
+    closed: tuple[str, ...] = ()  # sample files that it has had open
 
     @property
     def key(self) -> JobKey:
@@ -29,7 +33,15 @@ class TrackedJob:
 
     @property
     def files(self) -> tuple[str, ...]:
-        return self.job.writes or (self.guess.outputs if self.guess else ())
+        """With the earlier parts of what it writes now."""
+        current = self.job.writes or (self.guess.outputs if self.guess else ())
+        series = set(map(_series, current))
+        return (*(path for path in self.closed if path not in current and _series(path) in series), *current)
+
+    def see(self, job: Job) -> None:
+        if self.job.writes and job.writes != self.job.writes:
+            self.closed = self.files
+        self.job = job
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -61,7 +73,7 @@ class JobList:
                     del self._jobs[key]
         for key, job in present.items():
             if key in self._jobs:
-                self._jobs[key].job = job
+                self._jobs[key].see(job)
             else:
                 peers = (each.group for each in self if not each.has_ended and each.job.title == job.title)
                 self._jobs[key] = TrackedJob(job, boot, next(peers, f"{job.title} {job.root}"))
@@ -81,6 +93,12 @@ class JobList:
             for each in self
             if each.files
         ]
+
+
+def _series(path: str) -> str:
+    """What part-0.jsonl and part-1.jsonl share. Another epoch or seed is another run, with the same ids."""
+    folder, name = os.path.split(path)
+    return path if _ANOTHER_PASS.search(name) else os.path.join(folder, re.sub(r"\d+", "#", name))
 
 
 def _revive(remembered: list[Any]) -> Iterator[TrackedJob]:

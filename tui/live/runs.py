@@ -137,6 +137,10 @@ class Runs:
     async def _watch(self, run: RunState) -> None:
         try:
             async for status in self._state.host.stream(WatchRun(run.spec), RunStatus):
+                if run.status and run.status.epoch != status.epoch:
+                    # The rows that a finished scan puts before the newest are not new. A rewritten file's are.
+                    was_scanning = run.status.progress is not None
+                    run.rows_when_left = run.rows_when_left + status.rows - run.status.rows if was_scanning else 0
                 is_first, run.status, run.error = run.status is None, status, None
                 if is_first:
                     self._recall_muted(run)

@@ -25,7 +25,8 @@ class SampleScreen(HostScreen):
     DEFAULT_CSS = """
     SampleScreen {
         &.-maximized-view { layout: vertical; hatch: none; & > KeyBar { dock: bottom; } & > TopBar { dock: top; } }
-        & .-maximized { width: 100% !important; height: 1fr !important; max-height: 100% !important; }
+        & .-maximized { width: 100% !important; max-width: 100% !important; }
+        & .-maximized { height: 1fr !important; max-height: 100% !important; }
     }
     """
     BINDINGS = [
@@ -54,7 +55,7 @@ class SampleScreen(HostScreen):
         self._wish: tuple[str, str | None] | None = None
         self._fetched_for: object = None
         self._wake = asyncio.Event()
-        self._sample_spec: RunSpec | None = None
+        self._sample_source: tuple[RunSpec, int] | None = None
         self._evidence = -1
         self._zoomed: TextPane | RowList | None = None
 
@@ -101,7 +102,8 @@ class SampleScreen(HostScreen):
         elif rows.cursor:
             run.cursor = rows.cursor
         elif where in (*_NOT_FOUND, "id"):
-            self.andon.say(_NOT_FOUND.get(where, f"No sample here has the id {sample_id}."))
+            caveat = " Only part of the file has been read so far." if run.records is None else ""
+            self.andon.say(_NOT_FOUND.get(where, f"No sample here has the id {sample_id}.") + caveat)
         self._rows = rows
         self._show_rows()
         if rows.searched < 1:
@@ -111,13 +113,15 @@ class SampleScreen(HostScreen):
     async def _fetch_sample(self, run: RunState, has_rows: bool) -> None:
         held = self.sample
         codes = next((row.codes for row in self._rows.rows if row.key == run.cursor), ())
-        is_current = held and held.key == run.cursor and set(held.codes) == set(codes) and self._sample_spec == run.spec
+        # In a file that has started over, the same offset holds another sample.
+        source = (run.spec, run.status.epoch if run.status else 0)
+        is_current = held and held.key == run.cursor and set(held.codes) == set(codes) and self._sample_source == source
         if is_current and held and has_rows and (held.raw is not None or not self.wants_raw):
             return
         request = ReadSample(run.spec, run.cursor, self.wants_raw) if has_rows and run.cursor else None
         sample = await self.state.host.call(request, Sample) if request else None
         if run is self.run:
-            self.sample, self._sample_spec, self._evidence = sample, run.spec, -1
+            self.sample, self._sample_source, self._evidence = sample, source, -1
             self.show_sample()
             self.show_keys()
 

@@ -13,6 +13,7 @@ from widgets.text_pane import Page, TextPane
 from widgets.wrapping import Highlight
 
 _MOST_MATCHES = 500
+_GONE_QUIET = 60.0
 
 
 def row_cells(row: Row, run: RunState) -> list[Cell]:
@@ -42,6 +43,8 @@ def time_left(run: RunState) -> str | None:
     status = run.status
     if not (status and status.rate and run.remaining and run.records):
         return None
+    if status.now - (status.modified or status.now) > max(_GONE_QUIET, 10 * (status.usual_gap or 60 / status.rate)):
+        return None  # it has ended, stalled or been paused, and its old rate promises nothing
     return units.duration(60 * run.remaining * status.samples / run.records / status.rate)
 
 

@@ -80,8 +80,8 @@ class SamplesScreen(SampleScreen):
 
     @on(RowList.Chosen, "#samples")
     def _opened(self) -> None:
-        (self.raw if self.wants_raw else self.content).focus()
-        self.call_after_refresh(self.action_zoom)
+        self.set_focus(self.raw if self.wants_raw else self.content)
+        self.action_zoom()
 
     def action_raw(self) -> None:
         self.wants_raw = not self.wants_raw
