@@ -7,6 +7,7 @@ import re
 from typing import Any, Callable, Iterator, NamedTuple
 
 from remote_agent.samples.paths import join
+from remote_agent.samples.values import text_of
 
 # Each list is in order of trust.
 _MAY_BE_COPIED = "text answer solution result message summary translation a"  # from the input, as likely as not
@@ -22,7 +23,7 @@ _REASONING = (
 )
 _PROMPT = (
     "prompt question instruction query problem message input user_prompt prompt_text input_text user user_message "
-    "conversation contents task request q text content"
+    "origin_prompt question_content conversation contents task request q text content"
 )
 _ID = (
     "custom_id id sample_id uuid uid idx index row_id example_id item_id doc_id task_id prompt_id question_id qid "
@@ -31,7 +32,8 @@ _ID = (
 _FINISH = "finish_reason done_reason stop_reason finish"
 _TOKENS = (
     "completion_token output_token num_generated_token tokens_completion generated_token num_output_token "
-    "num_completion_token n_output_token n_completion_token gen_token response_token tokens_out eval_count"
+    "num_completion_token n_output_token n_completion_token gen_token response_token tokens_out eval_count "
+    "output_token_count"
 )
 _TOKEN_IDS = "output_id output_token_id completion_id completion_token_id response_id generated_id token_id token"
 # These name the input, which may rightly be answered many times.
@@ -49,6 +51,9 @@ _NOT_THE_MODELS = frozenset(
     "prompt input system question instruction request params extracted doc example dataset row item".split()
 )
 _GRADERS = frozenset(("judge", "grader", "reference", "gold", "verifier", "reward"))
+_GOLD = ("answer", "solution", "label", "target", "gold", "ground_truth")
+_VERDICTS = ("judgment", "judgement", "verdict", "grade", "rating")
+_PARTS = ("text", "output_text", "thinking", "redacted_thinking", "tool_use")
 _GRADES = ("passed", "pass", "correct", "incorrect", "accepted", "wrong")
 _SETTINGS = frozenset("none minimal low medium high xhigh on off auto enabled disabled true false yes no".split())  # noqa: SIM905
 _COPIES = frozenset(("raw", "full", "unparsed"))
@@ -88,12 +93,16 @@ class Guesser:
     def __init__(self, records: list[dict[str, Any]]) -> None:
         self._records = len(records)
         self.leaves: dict[str, Leaf] = {}
+        self._in_parts: set[str] = set()  # paths of texts that are stored as typed parts
         for record in records:
             self._gather(record, "", 0)
 
     def _gather(self, record: dict[str, Any], parent: str, depth: int) -> None:
         for key, value in record.items():
             here = join(parent, key)
+            if type(value) is list and value and all(map(_is_part, value)):
+                self._in_parts.add(here)
+                value = text_of(value)
             self._add(here, parent, key, value)
             if type(value) is dict and depth < 2:
                 self._gather(value, here, depth + 1)
@@ -136,16 +145,20 @@ class Guesser:
         best = max(texts, key=lambda leaf: scores[leaf.path], default=None)
         if best is None or scores[best.path] <= 0:
             return self._only_other_prose(texts) or (self._structured() if outside is None else None)
-        sources = (leaf for leaf in texts if scores[leaf.path] > 0 and self._is_extracted(best, leaf))
+        sources = (leaf for leaf in texts if scores[leaf.path] > 0 and self._is_better_source(leaf, best))
         return max(sources, key=lambda leaf: scores[leaf.path], default=best)
 
-    def _is_extracted(self, short: Leaf, long: Leaf) -> bool:
-        """An evaluation keeps "B" beside the text it was picked from, and only that text can be checked."""
-        if not 0 < short.usual_length <= 40 or long.usual_length < 3 * short.usual_length + 20:
+    def _is_better_source(self, other: Leaf, best: Leaf) -> bool:
+        if other.name.rpartition("_")[2].rstrip("s") in _DOUBTFUL or self.reasoning(best.path):
             return False
-        if self.reasoning(short.path) or long.name.rstrip("s") in _DOUBTFUL:
+        # A raw response is surely the model's, while the "answer" beside it may be gold.
+        if best.name.rstrip("s") in _DOUBTFUL and not best.parent and not other.words.isdisjoint(_COPIES):
+            return bool(other.texts)
+        # An evaluation keeps "B" beside the text it was picked from, and only that text can be checked.
+        if not 0 < best.usual_length <= 40 or other.usual_length < 3 * best.usual_length + 20:
             return False
-        return 2 * sum(any(part in whole for whole in long.texts) for part in short.texts[:20]) > len(short.texts[:20])
+        parts, wholes = best.texts[:20], other.texts
+        return 2 * sum(any(part in whole for whole in wholes) for part in parts) > len(parts)
 
     def _structured(self) -> Leaf | None:
         """An answer that the script has parsed into an object or a number."""
@@ -209,10 +222,10 @@ class Guesser:
             if rank is None or not (is_beside and leaf.holds(str) and _in_step(leaf, content)):
                 continue
             is_setting = leaf.texts and _SETTINGS.issuperset(text[:9].lower() for text in leaf.texts)
-            if not is_setting and not (own and name == leaf.name and self._explains_gold(leaf, own)):
+            if not is_setting and not (own and name == leaf.name and self._is_anothers(leaf, own)):
                 is_empty = not any(leaf.values)
                 found.append((is_empty, rank - 100 * (name != leaf.name), leaf.path))
-        return min(found)[2] if found else ""
+        return min(found)[2] if found else f"{content}[type=thinking].thinking" if content in self._in_parts else ""
 
     def _namesake_reasoning(self, content: Leaf) -> Leaf | None:
         """As r1_reasoning is to r1_response, or response_thinking to response."""
@@ -223,12 +236,13 @@ class Guesser:
                     return leaf
         return None
 
-    def _explains_gold(self, reasoning: Leaf, content: Leaf) -> bool:
-        """A script adds its fields after the input's, so reasoning that comes before the gold answer is gold too."""
+    def _is_anothers(self, reasoning: Leaf, content: Leaf) -> bool:
+        """Fields are added in order, so reasoning before a gold answer is gold, and after a verdict is a judge's."""
         if reasoning.name == "reasoning_content" or len(reasoning.texts) < self._records:
             return False
-        between = (leaf for leaf in self.leaves.values() if reasoning.order < leaf.order < content.order)
-        return any(leaf.name in ("answer", "solution", "label", "target", "gold", "ground_truth") for leaf in between)
+        low, high = sorted((reasoning.order, content.order))
+        owners = _GOLD if reasoning.order < content.order else _VERDICTS
+        return any(leaf.name in owners for leaf in self.leaves.values() if low < leaf.order < high)
 
     def prompt(self, content: str) -> str:
         def accept(leaf: Leaf) -> bool:
@@ -236,7 +250,8 @@ class Guesser:
                 type(value) is list and any(map(is_message, value)) for value in leaf.values
             )
             in_step = "[i]" not in leaf.path or leaf.path.partition("[i]")[0] == content.partition("[i]")[0]
-            return is_text and any(leaf.values) and leaf.path != content and in_step
+            is_own = leaf.path == content or (leaf.path in self._in_parts and content.startswith(f"{leaf.path}["))
+            return is_text and any(leaf.values) and not is_own and in_step
 
         return self._best(_PROMPT, accept)
 
@@ -282,7 +297,8 @@ class Guesser:
         return self._best(_TOKEN_IDS, accept)
 
     def tools(self, content: str) -> str:
-        return self._best("tool_call function_call", lambda leaf: _in_step(leaf, content))
+        found = self._best("tool_call function_call", lambda leaf: _in_step(leaf, content))
+        return found or (f"{content}[type=tool_use]" if content in self._in_parts else "")
 
     def model(self) -> str:
         return self._best("model model_name llm", lambda leaf: leaf.holds(str))
@@ -320,6 +336,10 @@ def names_a_prompt(name: str) -> bool:
 
 def is_message(item: Any) -> bool:
     return type(item) is dict and ("role" in item or "from" in item or "parts" in item)
+
+
+def _is_part(item: Any) -> bool:
+    return type(item) is dict and item.get("type") in _PARTS
 
 
 def _in_step(leaf: Leaf, content: str) -> bool:

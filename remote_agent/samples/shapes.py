@@ -119,6 +119,17 @@ REPLIES = (
         place="candidates[i].content.parts",
     ),
     Shape(
+        "Bedrock Converse",
+        when="output.message.content stopReason",
+        reasoning="output.message.content[*].reasoningContent.reasoningText.text",
+        content="output.message.content[*].text",
+        tools="output.message.content[*].toolUse",
+        finish="stopReason",
+        tokens="usage.outputTokens",
+        hidden="output.message.content[*].reasoningContent.redactedContent",
+        place="output.message.content",
+    ),
+    Shape(
         "Ollama chat",
         when="message.content done/done_reason/eval_count",
         reasoning="message.thinking",
@@ -230,6 +241,7 @@ WRITERS = (
         id="question_id",
         content="choices[i].turns[-1].content choices[i].turns[-1]",
     ),
+    Shape("Qwen2.5-Math", when="code[0] pred gt", content="code[i]"),
     Shape("distilabel", when="distilabel_metadata generation", prompt="instruction", content="generation"),
     Shape("distilabel", when="distilabel_metadata generations", prompt="instruction", content="generations[i]"),
     Shape(

@@ -46,6 +46,13 @@ CASES = {
         "model_outputs",
         None,
     ),
+    "raw text beside gold": ({"question": Q, "answer": GOLD, "raw_response": RAW}, "raw_response", None),
+    "a judge's reasoning": ({"question": Q, "response": RAW, "verdict": "good", "reasoning": GOLD}, "response", None),
+    "typed parts": (
+        {"prompt": Q, "response": [{"type": "thinking", "thinking": THOUGHT}, {"type": "text", "text": ANSWER}]},
+        "response",
+        "response[type=thinking].thinking",
+    ),
     "LLaMA-Factory": ({"prompt": Q, "predict": "B", "label": "B"}, "predict", None),
     "verl": ({"input": Q, "output": RAW, "gts": "B", "score": 1.0, "step": 3}, "output", None),
     "answer_content": (

@@ -166,6 +166,17 @@ HEALTHY = {
         {"responses_create_params": {"input": [USER]}, "response": responses(), "_ng_task_index": 5},
         (5, Q, R, "completed", 7),
     ),
+    "Bedrock": (
+        "Bedrock Converse",
+        {"output": {"message": assistant([{"reasoningContent": {"reasoningText": {"text": R}}}, {"text": A}])}}
+        | {"stopReason": "end_turn", "usage": {"outputTokens": 7}},
+        (None, None, R, "end_turn", 7),
+    ),
+    "Qwen2.5-Math": (
+        "Qwen2.5-Math",
+        {"idx": 0, "question": Q, "gt": "4", "code": [A], "pred": ["4"], "finish_reason": ["stop"]},
+        (0, Q, None, "stop", None),
+    ),
     "MT-Bench": (
         "FastChat",
         {"question_id": 81, "model_id": "m", "choices": [{"index": 0, "turns": ["First.", A]}]},
@@ -254,6 +265,7 @@ def test_each_spelling_of_the_token_limit(read, record):
         {"message": assistant("", tool_calls=[{"function": {"name": "add", "arguments": {"a": 2}}}]), "done": True},
         {"messages": [USER, assistant(None, tool_calls=[CALL])]},
         {"prompt": Q, "content": None, "tool_calls": [CALL]},
+        {"prompt": Q, "response": [{"type": "tool_use", "name": "add", "input": {"a": 2}}]},
     ],
 )
 def test_a_tool_call_is_an_answer(read, record):
