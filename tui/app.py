@@ -71,7 +71,7 @@ class Andon(App[None]):
     def on_mount(self) -> None:
         for state in self.states:
             state.listener, state.on_bug = self._tell_screens, self._fail
-            self.run_worker(state.keep_current())
+            self.run_worker(state.start())
         self.set_interval(1, self._tick)
         self.push_screen(self._screen(self.states[0], 0) if len(self.states) == 1 else self._overview())
 

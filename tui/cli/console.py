@@ -1,6 +1,8 @@
 """andon [HOST...]"""
 
 import asyncio
+import gc
+import importlib
 import sys
 from collections.abc import Sequence
 
@@ -12,6 +14,7 @@ from tui.cli.invocation import Invocation, command, field_option
 from tui.cli.output import Exit, say
 from tui.history import History
 from tui.hosts import prompts
+from tui.hosts.host import Host
 from tui.live.host_state import HostState, Options
 from tui.live.memory import Memory
 from tui.servers import finding
@@ -63,10 +66,8 @@ async def open_console(run: Invocation, states: Sequence[HostState], history: Hi
     if len(states) == 1 and first.address.destination and sys.stderr.isatty():
         say(f"Connecting to {first.name}…", aside=True)
     if len(states) == 1:
-        connecting = asyncio.create_task(run.attempt(first.name, lambda host: asyncio.sleep(0, True)))
-        # Textual is imported while the agent starts.
-        await asyncio.to_thread(__import__, "tui.app")
-        if not await connecting:
+        is_connected, _ = await asyncio.gather(_connect_the_only_one(run, states[0]), _import_textual())
+        if not is_connected:
             return
     else:
         await _connect_those_that_ask(states)
@@ -75,9 +76,27 @@ async def open_console(run: Invocation, states: Sequence[HostState], history: Hi
     from tui.app import Andon
 
     app = Andon(states, run.config, history, hint)
+    gc.freeze()
     with prompts.silenced():
         await app.run_async()
     run.raise_exit(Exit.UNKNOWN if app.return_code else Exit.DONE)
+
+
+async def _connect_the_only_one(run: Invocation, state: HostState) -> bool:
+    async def start(host: Host) -> bool:
+        state.start()  # so that the first table is there by the first frame
+        return True
+
+    return bool(await run.attempt(state.host.name, start))
+
+
+async def _import_textual() -> None:
+    """In a thread, while the agent starts. The event loop needs the interpreter only briefly, but often."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(usual / 10)
+    await asyncio.to_thread(importlib.import_module, "tui.screens.run")
+    await asyncio.to_thread(importlib.import_module, "tui.app")
+    sys.setswitchinterval(usual)
 
 
 async def _connect_those_that_ask(states: Sequence[HostState]) -> None:

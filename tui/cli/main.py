@@ -1,5 +1,6 @@
 """The ``andon`` command: finding the subcommand, and turning every failure into a line and an exit code."""
 
+import gc
 import importlib
 import os
 import sys
@@ -108,6 +109,8 @@ def andon() -> None:
 
 
 def main() -> NoReturn:
+    # Start-up makes objects that live for ever, and collecting among them takes a fifth of its time.
+    gc.set_threshold(100_000)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")

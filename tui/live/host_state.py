@@ -70,6 +70,7 @@ class HostState:
         self._remembered: object = None
         self._clock_offset = 0.0
         self._tasks: set[asyncio.Task[None]] = set()
+        self._keeping: asyncio.Task[None] | None = None
         self._retry_now = asyncio.Event()
 
     @property
@@ -129,7 +130,12 @@ class HostState:
     def retry_now(self) -> None:
         self._retry_now.set()
 
-    async def keep_current(self) -> None:
+    def start(self) -> asyncio.Task[None]:
+        """Begins keeping it current, unless that has begun."""
+        self._keeping = self._keeping or asyncio.create_task(self._keep_current())
+        return self._keeping
+
+    async def _keep_current(self) -> None:
         failures = 0
         try:
             while True:

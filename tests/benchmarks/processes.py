@@ -1,0 +1,62 @@
+"""Watching processes: CPU, start-up, and how soon an exit is reported."""
+
+import shutil
+import statistics
+import time
+from pathlib import Path
+
+from tests.benchmarks.bench import ANDON, PEERS, Screen, crowd, report, script, time_to
+
+SECONDS = 20
+IDLE_JOB = "out = open('idle.jsonl', 'w'); time.sleep(9999)"
+GLANCES = (
+    PEERS / "glances",
+    "-t",
+    "1",
+    "--disable-check-update",
+    "--disable-plugin",
+    "cloud,ip,ports,containers,vms,sensors,amps",
+)
+
+
+def _cores(argv, pattern, key=""):
+    with Screen(*argv) as screen:
+        screen.wait_for(pattern)
+        screen.press(key)
+        time.sleep(15)  # until andon has stopped looking at the new processes
+        return 100 * screen.cores_used(SECONDS)
+
+
+def cpu():
+    Path("config/btop").mkdir(parents=True, exist_ok=True)
+    Path("config/btop/btop.conf").write_text("update_ms = 1000\n")
+    with script("idle_job.py", IDLE_JOB):
+        with crowd(2000):
+            ours = _cores(ANDON, "Jobs", "2")
+            htop, btop = _cores(["htop", "-d", "10"], "PID"), _cores([shutil.which("btop"), "--utf-force"], "Pid")
+        figures = f"{ours:.1f}% of a core; htop {htop:.1f}%, btop {btop:.1f}%: {ours / htop:.2f} × htop"
+        report("CPU, 2,000 processes", figures, "0.75 × htop", ours <= 0.75 * htop)
+        with crowd(20_000):
+            count, crowded = len(list(Path("/proc").glob("[0-9]*"))), _cores(ANDON, "Jobs", "2")
+        figures = f"{crowded:.1f}% of a core: {crowded / ours:.1f} × the cost for {count / 2000:.1f} × the count"
+        report(f"CPU, {count:,} processes", figures, "no faster than the count", crowded / ours <= count / 2000)
+
+
+def launch():
+    with script("idle_job.py", IDLE_JOB), crowd(2000):
+        ours, glances = time_to("idle_job", *ANDON), time_to("sleep", *GLANCES)
+    figures = f"{ours:.2f} s; glances {glances:.2f} s: {ours / glances:.2f} ×"
+    report("Launch to processes on screen", figures, "0.7 × glances", ours <= 0.7 * glances)
+
+
+def exit_report():
+    body = "def end(*_):\n time.sleep(0.2); open('exited', 'w').write(repr(time.monotonic())); os._exit(0)\n"
+    delays = []
+    with crowd(2000):
+        for _ in range(11):
+            with script("ending_job.py", body + "signal.signal(15, end); time.sleep(99)") as job:
+                time.sleep(0.2)
+                with Screen(*ANDON, "stop", "--pid", job.pid, "--yes") as screen:
+                    delays.append(1000 * (screen.wait_for(r"\) exited") - float(Path("exited").read_text())))
+    figures = f"median {statistics.median(delays):.1f} ms, worst {max(delays):.1f} ms"
+    report("A job's exit to the line that reports it", figures, "50 ms", statistics.median(delays) <= 50)

@@ -1,0 +1,93 @@
+"""Reading samples: the newest of a large file, a whole check, keys under load, and the word diff."""
+
+import os
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+import venv
+
+from remote_agent.protocol.samples import Sample
+from tests.benchmarks.bench import ANDON, PEERS, Screen, percentile, report, samples_file, time_to, writer
+from tui.diffing.samples import compare
+
+
+def gigabyte():
+    return samples_file("large.jsonl", 100_000, 10_700)
+
+
+def newest():
+    files = (gigabyte(), samples_file("tiny.jsonl", 5, 10_700))
+    large, tiny = (time_to("NEWEST", *ANDON, "--samples", file) for file in files)
+    toolong = time_to("NEWEST", PEERS / "tl", gigabyte(), tries=3)
+    figures = (
+        f"{large:.2f} s; toolong {toolong:.2f} s, tiny file {tiny:.2f} s: {large / toolong:.2f} ×, {large / tiny:.2f} ×"
+    )
+    name = f"Launch to the newest sample of {os.path.getsize(gigabyte()) / 1e9:.1f} GB"
+    report(name, figures, "0.5 × and 1.3 ×", large <= min(0.5 * toolong, 1.3 * tiny))
+
+
+def newest_of_ten_gigabytes():
+    with open("huge.jsonl", "wb") as huge:
+        for _ in range(10):
+            with open(gigabyte(), "rb") as part:
+                shutil.copyfileobj(part, huge)
+        os.fsync(huge.fileno())
+    files = ("huge.jsonl", samples_file("tiny.jsonl", 5, 10_700))
+    large, tiny = (time_to("NEWEST", *ANDON, "--samples", file) for file in files)
+    report(
+        "The same for 10 GB",
+        f"{large:.2f} s; tiny file {tiny:.2f} s: {large / tiny:.2f} ×",
+        "1.3 ×",
+        large <= 1.3 * tiny,
+    )
+    os.unlink("huge.jsonl")
+
+
+def check():
+    def seconds(*argv):
+        began = time.monotonic()
+        assert subprocess.run(argv, stdout=subprocess.DEVNULL).returncode in (0, 1)
+        return time.monotonic() - began
+
+    venv.create("bare")  # this Python, without orjson
+    ours, theirs = [], []
+    for _ in range(3):
+        ours.append(seconds(*ANDON, "check", gigabyte(), "--python", "bare/bin/python"))
+        theirs.append(seconds("jq", "-c", 'select(.reasoning == "") | .id', gigabyte()))
+    andon, jq = statistics.median(ours), statistics.median(theirs)
+    figures = f"{andon:.1f} s on Python {sys.version.split()[0]}; jq {jq:.1f} s: {jq / andon:.2f} × as fast"
+    report("andon check, 1 GB, no orjson", figures, "1.5 × jq", jq / andon >= 1.5)
+
+
+def key_delays(screen, keys_and_patterns):
+    delays = []
+    for key, pattern in keys_and_patterns:
+        time.sleep(random.uniform(0.05, 0.15))
+        pressed = screen.press(key)
+        delays.append(1000 * (screen.wait_for(pattern, pressed, 10) - pressed))
+    return f"95th percentile {percentile(delays, 0.95):.0f} ms, median {statistics.median(delays):.0f} ms", percentile(
+        delays, 0.95
+    )
+
+
+def keys():
+    with writer("busy", 200), Screen(*ANDON) as screen:
+        screen.wait_for("question")
+        screen.wait_for("Prompt", screen.press("3"))
+        time.sleep(2)
+        screen.wait_for(r"› +0 ", screen.press("g"))
+        figures, worst = key_delays(screen, (("j", rf"› +{n} ") for n in range(1, 201)))
+    report("Key to paint at 200 samples a second", figures, "50 ms", worst <= 50)
+
+
+def diff():
+    chance = random.Random(0)
+    ours = [f"w{n}" for n in chance.choices(range(3000), k=20_000)]
+    theirs = [word if chance.random() > 0.05 else "other" for word in ours]
+    pair = [Sample(("f", 0, 0), content=" ".join(words)) for words in (ours, theirs)]
+    began = time.monotonic()
+    compare(*pair)
+    report("Diff of two 20,000-word samples", f"{1000 * (time.monotonic() - began):.0f} ms")
