@@ -43,6 +43,13 @@ def diagnose(status: RunStatus, context: Context) -> list[Problem]:
     return sorted((each for each in problems if each.code not in context.muted), key=lambda each: not each.is_alarm)
 
 
+def which_rows(status: RunStatus) -> str:
+    """The words before a count that is not yet the whole file's."""
+    if status.progress is None:
+        return ""
+    return "the newest " if status.is_tail else "the first "
+
+
 def _findings(status: RunStatus, context: Context) -> Iterator[Problem]:
     total, recent = status.rows, sum(count for _, count in status.lately)
     found = []
@@ -54,7 +61,7 @@ def _findings(status: RunStatus, context: Context) -> Iterator[Problem]:
         is_new = lately >= max(2 * _FEWEST, 3 * meaning.alarm_at * recent)
         if not (is_common or is_new) or (total < _FEWEST and meaning.alarm_at > 0.02):
             continue
-        whole = f"the newest {total:,}" if status.progress is not None else f"{total:,}"
+        whole = f"{which_rows(status)}{total:,}"
         sentence = f"{meaning.headline} in {units.share(overall, total)} of {whole} sample{'s' * (total != 1)}"
         has_ended = total > recent and not lately
         if total > recent:

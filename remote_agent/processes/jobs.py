@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import time
@@ -81,6 +82,7 @@ class JobFinder:
 
     def _look(self, snapshot: Snapshot, hurried: bool) -> None:
         now, looks, due = time.monotonic(), {}, []
+        is_first = not self._looks
         for entry in snapshot.entries.values():
             last = self._looks.get(entry[:2])
             if last:
@@ -88,8 +90,10 @@ class JobFinder:
                 if (last.entry is entry and last.age > _SETTLED) or now - last.at < _LOOK_AGAIN:
                     continue
             due.append(entry)
-        # Interpreters first: on a crowded host the rest can wait for a later refresh.
-        due.sort(key=lambda entry: (entry[:2] in looks, not program_of(entry).is_interpreter, -entry.cpu_ticks))
+        # The likely ones first: on a crowded host the rest can wait for a later refresh.
+        if hurried and is_first:
+            due = [entry for entry in due if _is_likely(entry.argv)] or due[:1]
+        due.sort(key=lambda entry: (not _is_likely(entry.argv), entry[:2] in looks))
         for entry in due:
             if hurried and time.monotonic() - now > _MOST_LOOKS:
                 break
@@ -97,7 +101,7 @@ class JobFinder:
             age = time.time() - started_at(entry)
             if entry.exited:
                 looks.pop(entry.identity, None)
-            elif not entry.kernel and (program.kind == "runs" or program.title == "tee") and program.title != "sleep":
+            elif not entry.kernel and (program.kind == "runs" or program.title == "tee"):
                 found = held.descriptors(entry.pid)
                 looks[entry.identity] = _Look(entry, now, age, found, held.working_directory(entry.pid))
             else:
@@ -154,6 +158,12 @@ class JobFinder:
             server=program_of(root).server,
             holds_gpu=not on_gpu.isdisjoint(identities),
         )
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_likely(argv: tuple[str, ...]) -> bool:
+    program = program_of(Entry(0, 0, 0, "", argv))
+    return bool(program.is_interpreter or program.server or program.is_engine_worker or program.title == "tee")
 
 
 def _unique(texts: Iterable[str]) -> tuple[str, ...]:

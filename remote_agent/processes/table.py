@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from typing import Iterable
+from typing import Iterable, Mapping
 
 from remote_agent.calls import Call
 from remote_agent.processes import procfs
@@ -15,6 +15,9 @@ from remote_agent.processes.presenting import present, state_in_words
 from remote_agent.processes.scan import Scanner, scan_for_matching
 from remote_agent.processes.snapshot import Lineage, Snapshot
 from remote_agent.protocol.processes import Identity, Job, Process, TableDelta, WatchProcesses
+
+_CROWD = 300
+_TOO_SOON = 4  # ticks, for a share of CPU to mean anything
 
 
 class Table:
@@ -51,12 +54,14 @@ class Table:
         rest = min(0.3, request.interval)  # the second scan gives the first CPU figures
         while True:
             snapshot = self.snapshot()
-            added, changed, removed = differ.advance(snapshot)
             jobs = self.jobs(snapshot, hurried=True)
-            call.send(
-                TableDelta(time.time(), read_load(), added, changed, removed, None if jobs == sent_jobs else jobs)
-            )
-            sent_jobs = jobs
+            parts = [snapshot.entries]
+            if sent_jobs is None and len(snapshot.entries) > _CROWD:  # the jobs need not wait for the crowd
+                parts.insert(0, {pid: snapshot.entries[pid] for job in jobs for pid in job.members})
+            for entries in parts:
+                changes = differ.advance(entries)
+                call.send(TableDelta(time.time(), read_load(), *changes, None if jobs == sent_jobs else jobs))
+                sent_jobs = jobs
             call.rest(rest)
             rest = request.interval
 
@@ -69,17 +74,17 @@ class _Differ:
         self._at = 0.0
 
     def advance(
-        self, snapshot: Snapshot
+        self, entries: Mapping[int, Entry]
     ) -> tuple[tuple[Process, ...], tuple[tuple[int, str, float | None, int], ...], tuple[int, ...]]:
         now = time.monotonic()
         ticks_passed, self._at = (now - self._at) * procfs.TICKS, now
         added, changed, told = [], [], self._told
-        for pid, entry in snapshot.entries.items():
+        for pid, entry in entries.items():
             last = told.get(pid)
-            if last and last[0] is entry and last[2] == 0 and entry.state != "T":
+            if last and last[0] is entry and (last[2] == 0 or ticks_passed < _TOO_SOON) and entry.state != "T":
                 continue
             cpu = None
-            if last and last[0].start == entry.start:
+            if last and last[0].start == entry.start and ticks_passed >= _TOO_SOON:
                 cpu = round(100 * max(0, entry.cpu_ticks - last[0].cpu_ticks) / ticks_passed, 1)
             state = state_in_words(entry)
             if last is None or _description(last[0]) != _description(entry):
@@ -87,7 +92,7 @@ class _Differ:
             elif (state, cpu, entry.memory) != (last[1], last[2], last[0].memory):
                 changed.append((pid, state, cpu, entry.memory))
             told[pid] = (entry, state, cpu)
-        removed = tuple(told.keys() - snapshot.entries.keys())
+        removed = tuple(told.keys() - entries.keys())
         for pid in removed:
             del told[pid]
         return tuple(added), tuple(changed), removed

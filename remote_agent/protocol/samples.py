@@ -126,6 +126,7 @@ class RunStatus(Message):
     disk_free: int | None = None
     error_files: tuple[tuple[str, int], ...] = ()  # siblings that hold failed rows, with their line counts
     skipped: tuple[str, ...] = ()  # files of a folder or glob that hold no samples
+    is_tail: bool = False  # only the end of the files has been read
 
     @property
     def samples(self) -> int:

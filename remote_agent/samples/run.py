@@ -162,6 +162,7 @@ class Run:
             usual_gap=pace.usual_gap,
             disk_free=_free_space(files[0].path) if files else None,
             error_files=self._error_counts,
+            is_tail=self._last is not None,
             skipped=tuple(self._skipped),
         )
 

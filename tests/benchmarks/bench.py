@@ -23,9 +23,7 @@ from tests.support.command import ROOT
 ANDON = [str(Path(sys.executable).with_name("andon"))]
 PEERS = Path(os.environ.get("ANDON_PEERS", ROOT / ".tools" / "peers")) / "bin"
 _ESCAPE = re.compile(rb"\x1b\[[0-9;?<>=$ ]*[a-zA-Z]|\x1b\(B")
-_WORDS = (
-    ["the", "of", "a", "to", "so", "we", "need", "check", "if", "then", "x", "=", "2", "<", "3", "arr[i]", "first", "answer", "wait", "because", "case", "sum", "value", "→", "and", "that"]
-)
+_PROSE = "the of a to so we need check if then x = 2 < 3 arr[i] first answer wait because case sum value → and that"
 
 
 def report(name, ours, target="", holds=None):
@@ -137,7 +135,9 @@ def samples_file(name, count, size, leaking=0.5):
     """Prose with some maths in it. The last sample's prompt is NEWEST."""
     if not Path(name).exists():
         chance = random.Random(0)
-        texts = [" ".join(chance.choices(_WORDS, k=size // 9)).replace(" wait", ".\n\nWait") for _ in range(200)]
+        texts = [
+            " ".join(chance.choices(_PROSE.split(), k=size // 9)).replace(" wait", ".\n\nWait") for _ in range(200)
+        ]
         with open(name, "w") as file:
             for n in range(count):
                 thought, answer = chance.choices(texts, k=2)
@@ -154,7 +154,8 @@ def writer(name, per_second):
 out, began = open("{name}.jsonl", "w"), time.time()
 for n in range(10**9):
     text = " ".join(f"word{{n * k % 997}}" for k in range(150))
-    print(json.dumps({{"id": n, "prompt": f"question {{n}}", "reasoning": text, "content": text}}), file=out, flush=True)
+    print(json.dumps({{"id": n, "prompt": f"question {{n}}", "reasoning": text, "content": text}}), file=out)
+    out.flush()
     time.sleep(max(0, began + n / {per_second} - time.time()))
 """
     return script(f"{name}.py", body)

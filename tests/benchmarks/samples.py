@@ -15,11 +15,12 @@ from tui.diffing.samples import compare
 
 
 def gigabyte():
-    return samples_file("large.jsonl", 100_000, 10_700)
+    # Just under 10,000 characters a line, above which toolong hangs.
+    return samples_file("large.jsonl", 104_000, 9_950)
 
 
 def newest():
-    files = (gigabyte(), samples_file("tiny.jsonl", 5, 10_700))
+    files = (gigabyte(), samples_file("tiny.jsonl", 5, 9_950))
     large, tiny = (time_to("NEWEST", *ANDON, "--samples", file) for file in files)
     toolong = time_to("NEWEST", PEERS / "tl", gigabyte(), tries=3)
     figures = (
@@ -35,7 +36,7 @@ def newest_of_ten_gigabytes():
             with open(gigabyte(), "rb") as part:
                 shutil.copyfileobj(part, huge)
         os.fsync(huge.fileno())
-    files = ("huge.jsonl", samples_file("tiny.jsonl", 5, 10_700))
+    files = ("huge.jsonl", samples_file("tiny.jsonl", 5, 9_950))
     large, tiny = (time_to("NEWEST", *ANDON, "--samples", file) for file in files)
     report(
         "The same for 10 GB",

@@ -10,8 +10,9 @@ from tui.config import Config
 from tui.history import History
 from tui.hosts.address import Address
 from tui.hosts.host import Host
-from tui.live.host_state import HostState, Options
+from tui.live.host_state import HostState
 from tui.live.memory import Memory
+from tui.live.options import Options
 
 
 class Console:

@@ -66,7 +66,8 @@ def test_which_findings_are_alarms_and_in_what_order(total, counts, lately, expe
         (status(4210, {"reasoning-leak": 4084}, {"reasoning-leak": 50}), "97% of 4,210 samples (100% lately)."),
         (status(4210, {"reasoning-leak": 421}, {}), "10% of 4,210 samples (none lately)."),
         (status(1, {"reasoning-leak": 1}), "100% of 1 sample."),
-        (status(40, {"reasoning-leak": 40}, progress=0.1), "100% of the newest 40 samples."),
+        (status(40, {"reasoning-leak": 40}, progress=0.1, is_tail=True), "100% of the newest 40 samples."),
+        (status(40, {"reasoning-leak": 40}, progress=0.1), "100% of the first 40 samples."),
     ],
 )
 def test_the_sentence(run, ending):

@@ -5,6 +5,7 @@ import gc
 import importlib
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,12 +13,14 @@ from remote_agent.protocol.session import Refusal
 from tui.cli.completion import complete_host
 from tui.cli.invocation import Invocation, command, field_option
 from tui.cli.output import Exit, say
-from tui.history import History
 from tui.hosts import prompts
 from tui.hosts.host import Host
-from tui.live.host_state import HostState, Options
-from tui.live.memory import Memory
+from tui.live.options import Options
 from tui.servers import finding
+
+if TYPE_CHECKING:
+    from tui.history import History
+    from tui.live.host_state import HostState
 
 _HEAD_START = 1.5  # seconds in which one of many hosts may begin to ask for a password
 
@@ -48,25 +51,33 @@ async def console(
     run.hosts = (*names, *run.hosts)
     files = dict(run.locate(samples)) if samples else {}
     hosts = run.host_names() if run.hosts or not files else list(files)
-    memory, states = Memory(), []
+    options = {}
     for name in hosts:
         own = run.settings_of(name)
-        if url := server or own.server:
+        url = server or own.server
+        if url:
             finding.named(url)
-        path = files.get(name) or own.samples
-        options = Options(
-            run.reading(fields), path, total or own.total, server or own.server, run.api_key(name, api_key_env)
-        )
-        states.append(HostState(run.host(name), options, memory))
-    await open_console(run, states, History())
+        key = run.api_key(name, api_key_env)
+        options[name] = Options(run.reading(fields), files.get(name) or own.samples, total or own.total, url, key)
+    if len(hosts) == 1:
+        if run.host(hosts[0]).address.destination and sys.stderr.isatty():
+            say(f"Connecting to {hosts[0]}…", aside=True)
+        run.begin_connecting(hosts[0])
+    await _import("tui.live.host_state")
+    from tui.live.host_state import HostState
+    from tui.live.memory import Memory
+
+    memory = Memory()
+    await open_console(run, [HostState(run.host(name), options[name], memory) for name in hosts])
 
 
-async def open_console(run: Invocation, states: Sequence[HostState], history: History, hint: str = "") -> None:
-    first = states[0].host
-    if len(states) == 1 and first.address.destination and sys.stderr.isatty():
-        say(f"Connecting to {first.name}…", aside=True)
+async def open_console(
+    run: Invocation, states: "Sequence[HostState]", history: "History | None" = None, hint: str = ""
+) -> None:
     if len(states) == 1:
-        is_connected, _ = await asyncio.gather(_connect_the_only_one(run, states[0]), _import_textual())
+        is_connected, _ = await asyncio.gather(
+            _connect_the_only_one(run, states[0]), _import("tui.app", "tui.screens.run")
+        )
         if not is_connected:
             return
     else:
@@ -74,15 +85,24 @@ async def open_console(run: Invocation, states: Sequence[HostState], history: Hi
     if not (prompts.has_terminal() and sys.stdout.isatty()):
         raise Refusal("The console needs a terminal. In scripts, use andon ps, check, tail or stop.")
     from tui.app import Andon
+    from tui.history import History
 
-    app = Andon(states, run.config, history, hint)
+    app = Andon(states, run.config, history or History(), hint)
     gc.freeze()
     with prompts.silenced():
         await app.run_async()
     run.raise_exit(Exit.UNKNOWN if app.return_code else Exit.DONE)
 
 
-async def _connect_the_only_one(run: Invocation, state: HostState) -> bool:
+async def _import(*modules: str) -> None:
+    """In a thread, while the agent starts. The event loop needs the interpreter only briefly, but often."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(usual / 20)
+    await asyncio.to_thread(lambda: [importlib.import_module(module) for module in modules])
+    sys.setswitchinterval(usual)
+
+
+async def _connect_the_only_one(run: Invocation, state: "HostState") -> bool:
     async def start(host: Host) -> bool:
         state.start()  # so that the first table is there by the first frame
         return True
@@ -90,16 +110,7 @@ async def _connect_the_only_one(run: Invocation, state: HostState) -> bool:
     return bool(await run.attempt(state.host.name, start))
 
 
-async def _import_textual() -> None:
-    """In a thread, while the agent starts. The event loop needs the interpreter only briefly, but often."""
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(usual / 10)
-    await asyncio.to_thread(importlib.import_module, "tui.screens.run")
-    await asyncio.to_thread(importlib.import_module, "tui.app")
-    sys.setswitchinterval(usual)
-
-
-async def _connect_those_that_ask(states: Sequence[HostState]) -> None:
+async def _connect_those_that_ask(states: "Sequence[HostState]") -> None:
     """Questions are answered before the console takes the terminal. A slow host goes on connecting behind it."""
     for state in states:
         state.first_connection = asyncio.create_task(state.host.connect(prompts.has_terminal()))

@@ -101,12 +101,14 @@ class Invocation:
     def adopt(self, host: Host) -> None:
         self._opened[host.name] = host
 
-    async def connected(self, name: str) -> Host:
-        host = self.host(name)
+    def begin_connecting(self, name: str) -> asyncio.Task[None]:
         if name not in self._connecting:
-            self._connecting[name] = asyncio.create_task(host.connect(prompts.has_terminal()))
-        await self._connecting[name]
-        return host
+            self._connecting[name] = asyncio.create_task(self.host(name).connect(prompts.has_terminal()))
+        return self._connecting[name]
+
+    async def connected(self, name: str) -> Host:
+        await self.begin_connecting(name)
+        return self.host(name)
 
     async def attempt(self, name: str, work: Callable[[Host], Awaitable[T]]) -> T | None:
         """Does the work on that host. A failure is reported, and raises the exit code, but stops nothing else."""

@@ -11,8 +11,9 @@ from remote_agent.protocol.session import Refusal, Settings
 from tui.history import History
 from tui.hosts.address import Address
 from tui.hosts.host import Host
-from tui.live.host_state import HostState, Options
+from tui.live.host_state import HostState
 from tui.live.memory import Memory
+from tui.live.options import Options
 
 HINT = "Simulated run. Try: ! why it is bad · r probe · d diff · p pause · x stop"
 

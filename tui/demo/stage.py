@@ -40,9 +40,15 @@ def _write_files() -> None:
 
 
 def _start(log: str, *arguments: str) -> "subprocess.Popen[bytes]":
+    folder, name = os.path.split(sys.executable)  # started by name, as people start theirs
     with open(log, "w") as output:
         process = subprocess.Popen(
-            [sys.executable, *arguments], stdin=subprocess.DEVNULL, stdout=output, stderr=output, process_group=0
+            [name, *arguments],
+            env={**os.environ, "PATH": folder},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            process_group=0,
         )
     threading.Thread(target=process.wait, daemon=True).start()
     return process

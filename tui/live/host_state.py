@@ -5,13 +5,12 @@ import contextlib
 import time
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 from remote_agent.protocol.gpus import GpuReport, WatchGpus
 from remote_agent.protocol.guards import Records, WatchGuards
 from remote_agent.protocol.processes import Identity, Job, Load, Process, TableDelta, WatchProcesses
-from remote_agent.protocol.samples import Reading
 from remote_agent.protocol.session import Refusal
 from tui.guards import GuardState, read_records
 from tui.hosts.address import Unreachable
@@ -19,21 +18,13 @@ from tui.hosts.connecting import NeedsLogin
 from tui.hosts.host import Host
 from tui.live.jobs import JobKey, JobList, TrackedJob
 from tui.live.memory import Memory
+from tui.live.options import Options
 from tui.live.run_state import RunState
 from tui.live.runs import Runs
 from tui.live.servers import Servers
 
 _BACK_OFF = (0.5, 1, 2, 4, 8, 15, 30)
 _TREND = 240
-
-
-@dataclass(frozen=True)
-class Options:
-    reading: Reading = field(default_factory=Reading)
-    samples: str | None = None
-    total: int | None = None
-    server: str | None = None
-    api_key: str | None = field(default=None, repr=False)
 
 
 class HostState:
@@ -71,6 +62,7 @@ class HostState:
         self._clock_offset = 0.0
         self._tasks: set[asyncio.Task[None]] = set()
         self._keeping: asyncio.Task[None] | None = None
+        self._watched_link: object = None
         self._retry_now = asyncio.Event()
 
     @property
@@ -160,8 +152,8 @@ class HostState:
             if first or not self.host.is_connected:
                 await (first or self.host.connect())
             self.needs_login = False
-            for watcher in (self._watch_processes, self._watch_gpus, self.servers.watch, self._watch_guards):
-                self.spawn(self._persist(watcher))
+            self.spawn(self._persist(self._watch_processes))
+            self.runs.reconcile()
             return await asyncio.shield(self.host.link.lost)
         except (Unreachable, Refusal) as error:
             self.needs_login = isinstance(error, NeedsLogin | Refusal)
@@ -184,7 +176,15 @@ class HostState:
             self.apply(delta)
             if is_first:
                 self.announce("link")
+                self.spawn(self._watch_the_rest())
             is_first = False
+
+    async def _watch_the_rest(self) -> None:
+        """Once the jobs and the first samples are on their way, which the user is waiting for."""
+        if self._watched_link is not self.host.link:
+            self._watched_link = self.host.link
+            await asyncio.sleep(0.15)
+            await asyncio.gather(*map(self._persist, (self._watch_gpus, self.servers.watch, self._watch_guards)))
 
     def apply(self, delta: TableDelta) -> None:
         self.load, self.heard_at, self._clock_offset = delta.load, time.monotonic(), delta.now - time.time()

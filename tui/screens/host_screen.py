@@ -8,6 +8,7 @@ from textual.containers import Container
 
 from remote_agent.protocol.processes import Identity
 from remote_agent.protocol.samples import Sample, count_flagged
+from tui.diagnosis import which_rows
 from tui.live.host_state import HostState
 from tui.live.servers import ServerState
 from tui.screens.base import Base, Changed
@@ -129,7 +130,7 @@ class HostScreen(Base[None]):
         if run is None or run.status is None or not run.status.rows:
             return "quiet", "No samples to judge yet." if state.heard_at else "Connecting…", ""
         flagged = count_flagged(run.status.tally, run.muted)
-        scope = "the newest " * (run.status.progress is not None) + units.count(run.status.samples, "sample")
+        scope = which_rows(run.status) + units.count(run.status.samples, "sample")
         muted = f" Muted: {', '.join(run.muted)}." if run.muted else ""
         if flagged:
             return "good", f"No alarm in {scope}; {flagged:,} flagged.{muted}", "! details"

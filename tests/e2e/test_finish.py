@@ -1,0 +1,97 @@
+"""What every command and screen owes its user."""
+
+import json
+import re
+import subprocess
+
+import pytest
+from click.testing import CliRunner
+
+from tests.support.command import ANDON, ROOT, environment
+from tests.support.console import open_console
+from tests.support.lab import LEAKING_JOB
+from tui.cli import main
+
+
+@pytest.mark.parametrize("name", main.COMMANDS)
+def test_each_command_has_an_example_and_a_place_in_the_manual(name):
+    shown = CliRunner().invoke(main.andon, [name, "--help"]).output
+    assert re.search(rf"Example:\n +andon {name}", shown)
+    manual = (ROOT / "docs" / "commands.md").read_text()
+    assert f"andon {name}" in manual
+    assert [flag for flag in re.findall(r"^  (?:-\w, )?(--[\w-]+)", shown, re.M) if flag not in manual] == []
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    links = [page.parent / target for page in pages for target in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())]
+    assert len(links) > 20
+    assert [link for link in links if not link.exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("andon g", {"gpus", "guard", "gpu-1", "gpu-2", "group"}),
+        ("andon ps -H me@gpu", {"me@gpu-1", "me@gpu-2"}),
+        ("andon gpu-1 --sam", {"--samples"}),
+        ("andon stop --si", {"--signal"}),
+    ],
+)
+def test_completion_offers_commands_options_and_hosts(andon, tmp_path, write_config, words, expected):
+    write_config('groups.group = ["a"]')
+    (tmp_path / ".ssh").mkdir()
+    (tmp_path / ".ssh" / "config").write_text("Host gpu-1 gpu-* # note\nInclude more\n")
+    (tmp_path / ".ssh" / "more").write_text("host=gpu-2\n")
+    shell = {"_ANDON_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
+    assert {line.partition(",")[2] for line in andon(HOME=str(tmp_path), **shell).out.splitlines()} == expected
+
+
+def test_piped_output_has_no_colour_and_a_closed_pipe_is_no_error(andon, tmp_path):
+    (tmp_path / "a.jsonl").write_text(3000 * (json.dumps({"reasoning": "", "content": "a</think>\x1b[31mb"}) + "\n"))
+    assert "\x1b" not in andon("check", "a.jsonl").out + andon("tail", "a.jsonl").out
+    script = 'set -o pipefail; "$@" tail a.jsonl -n 3000 | head -1; echo $?; "$@" check a.jsonl | true; echo $?'
+    done = subprocess.run(
+        ["bash", "-c", script, "bash", *ANDON], cwd=tmp_path, env=environment(), capture_output=True, text=True
+    )
+    assert (done.stdout.splitlines()[1:], done.stderr) == (["0", "1"], "")
+
+
+def test_the_console_says_that_it_needs_a_terminal_and_bad_usage_is_exit_2(andon):
+    for arguments, words in (
+        (("--via", "env"), "needs a terminal"),
+        (("stop",), "PATTERN or --pid"),
+        (("ps", "--nope"), "--help"),
+    ):
+        result = andon(*arguments)
+        assert (result.code, words in result.err, len(result.err.splitlines()) <= 2) == (2, True, True)
+
+
+@pytest.mark.parametrize("size", [(80, 24), (30, 8)])
+async def test_no_key_on_any_screen_breaks_the_console(lab, size):
+    job = lab.job(LEAKING_JOB)
+    async with open_console(size=size) as console:
+        await console.until(lambda: console.state.runs.current and console.state.runs.current.cursor)
+        for tab in "123456":
+            await console.press(tab)
+            home = console.app.screen
+            for _, binding in list(home.keys()):
+                if not binding.action.startswith(("tab", "app.leave", "back")):
+                    await home.run_action(binding.action)
+                    await console.pilot.pause()
+                    while console.app.screen.is_modal:
+                        await console.press("escape")
+        assert console.app.is_running
+    assert job.poll() is None
+
+
+async def test_an_action_can_be_run_from_the_palette_and_help_says_why_one_cannot(lab):
+    lab.job(LEAKING_JOB)
+    async with open_console(readonly=True) as console:
+        await console.sees("Reasoning is leaking")
+        await console.press("?")
+        await console.sees("Stop the job: TERM, wait, KILL, verify  (andon was started with --readonly")
+        await console.press("escape", "ctrl+p", *"explain the")
+        await console.sees("Key: !")
+        await console.press("enter")
+        await console.sees("Likely cure")
