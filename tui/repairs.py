@@ -14,7 +14,8 @@ def describe_repair(result: Repaired, dry_run: bool) -> list[str]:
     ]
     if result.inline:
         amount = units.count(result.inline, "record")
-        lines.append(f"{amount} with inline thinking had no reasoning field. --expect-reasoning adds one.")
+        lines.append(f"{amount} kept inline thinking, having no reasoning field.")
+        lines.append("--expect-reasoning adds one if the format allows, and --field reasoning=PATH names one.")
     if result.is_unfinished:
         lines.append("The file is still being written, so it was repaired up to its last whole line.")
     return [*lines, "This was a dry run: nothing was written."] if dry_run else lines

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import functools
+import re
 from typing import Any, NamedTuple
 
 from remote_agent.protocol.rewriting import UNTRUSTED
 from remote_agent.rewriting import splicing
 from remote_agent.samples.findings import Verdict, judge
 from remote_agent.samples.follower import Follower
-from remote_agent.samples.generation import Generation
+from remote_agent.samples.generation import Generation, generations_of
+from remote_agent.samples.layout import Layout
 from remote_agent.samples.markers import marks
-from remote_agent.samples.parsing import parse
-from remote_agent.samples.paths import Trail, path
+from remote_agent.samples.parsing import BadRecord, parse
+from remote_agent.samples.paths import Trail, join, path
 from remote_agent.samples.records import Item
 from remote_agent.samples.thinking import Splitter
 
 UNCLEAR = "unclear-boundary"
+NO_PLACE = "no-place-for-reasoning"
+_KEY = re.compile(r"[\w-]+")
 
 
 class Untrusted(Exception):
@@ -31,30 +36,33 @@ class Mended(NamedTuple):
 def mend(item: Item, follower: Follower, splitter: Splitter) -> Mended:
     if item.record is None:
         raise Untrusted("bad-line")
-    judged = _trusted(item.record, follower, splitter)
+    judged = _trusted(follower.generations(item.record), splitter)
     leaking = [(sample, verdict) for sample, verdict in judged if _leaks(verdict)]
-    if not leaking:
+    layout = _with_place(judged[0][0].layout) if leaking else None
+    if layout is None:
         return Mended(item.raw, False, any(verdict.is_inline and verdict.has_reasoning for _, verdict in judged))
     try:
         text = item.raw.decode()
     except UnicodeDecodeError:
         raise Untrusted("bad-line") from None
-    expected = {}
+    expected = [(sample.reasoning or "", sample.content) for sample, _ in judged]
     for sample, verdict in leaking:
         content, thinking = sample.content or "", verdict.thinking
         assert thinking
         inner = [at for at in marks(content) if at >= (thinking.opening[1] if thinking.opening else 0)]
         if len(thinking.closings) != 1 or splitter.opens_within(content, inner, len(content)):
             raise Untrusted(UNCLEAR)
-        expected[sample.number] = thinking.split(content)
-        text = _move(text, sample, *expected[sample.number])
+        expected[sample.number] = thought, answer = thinking.split(content)
+        text = _move(text, sample, layout, thought, answer)
     # The result is read back. If it does not say exactly what was meant, the original is kept instead.
     raw = text.encode()
-    for sample, verdict in _trusted(parse(raw), follower, splitter):
-        thought, answer = expected.get(sample.number, (sample.reasoning, sample.content))
-        is_as_meant = sample.content == answer and (not sample.layout.has_place or sample.reasoning == thought)
-        if _leaks(verdict) or not is_as_meant:
-            raise Untrusted(UNCLEAR)
+    try:
+        after = generations_of(layout, parse(raw))
+    except BadRecord:
+        raise Untrusted(NO_PLACE) from None
+    if [(sample.reasoning or "", sample.content) for sample in after] != expected:
+        raise Untrusted(NO_PLACE)
+    _trusted(after, splitter)
     return Mended(raw, True, False)
 
 
@@ -62,8 +70,8 @@ def _leaks(verdict: Verdict) -> bool:
     return any(finding.code == "reasoning-leak" for finding in verdict.findings)
 
 
-def _trusted(record: dict[str, Any], follower: Follower, splitter: Splitter) -> list[tuple[Generation, Verdict]]:
-    judged = [(sample, judge(sample, splitter)) for sample in follower.generations(record)]
+def _trusted(samples: list[Generation], splitter: Splitter) -> list[tuple[Generation, Verdict]]:
+    judged = [(sample, judge(sample, splitter)) for sample in samples]
     codes = {finding.code for _, verdict in judged for finding in verdict.findings}
     for code in UNTRUSTED:
         if code in codes:
@@ -71,30 +79,45 @@ def _trusted(record: dict[str, Any], follower: Follower, splitter: Splitter) -> 
     return judged
 
 
-def _move(text: str, sample: Generation, thought: str, answer: str) -> str:
+@functools.lru_cache(maxsize=64)
+def _with_place(layout: Layout) -> Layout | None:
+    """The layout that reads the repaired record, or None where no reader would look for a new field."""
+    shape = layout.shape
+    if shape.templated:  # its token ids and loss mask describe the text as it is
+        return None
+    if layout.has_place:
+        return layout
+    parent, _, key = layout.fields["content"].rpartition(".")
+    if layout.reasoning:
+        place = layout.reasoning[0].text
+    elif shape.name in ("guessed", "chosen") and _KEY.fullmatch(key):
+        place = join(parent, "reasoning_content")
+    else:
+        return None
+    return Layout(shape._replace(reasoning=place, place=place), [], True, layout.doubtful)
+
+
+def _move(text: str, sample: Generation, layout: Layout, thought: str, answer: str) -> str:
     trail, first_part = _first_text(sample)
     rest = (sample.content or "")[len(first_part) :]  # later parts of the same answer
     if not (sample.content or "").startswith(first_part) or not answer.endswith(rest):
         raise Untrusted(UNCLEAR)
     text = splicing.replace(text, trail, answer[: len(answer) - len(rest)])
-    layout = sample.layout
     own = layout.fields.get("reasoning", "")
     for option in sorted(layout.reasoning, key=lambda option: option.text != own):
         for place, value in option.locate(sample.record, sample.number):
-            if value is None or type(value) is str:
-                return splicing.replace(text, place, thought)
-    block = _thinking_block(layout.shape.place, thought)
+            if value is None or value == [] or (type(value) is str and not value.strip()):
+                return splicing.replace(text, place, [thought] if value == [] else thought)
+    block = _thinking_block(layout.reasoning[0].text, thought)
     if block:
         return splicing.insert_before(text, trail[: block[0]], block[1])
     parent, _, key = own.rpartition(".")
-    if not key.isidentifier():
-        parent, key = "", ""
+    if not _KEY.fullmatch(key):
+        raise Untrusted(NO_PLACE)
     places = path(parent).locate(sample.record, sample.number) if parent else [((), sample.record)]
-    if key and len(places) == 1 and type(places[0][1]) is dict and key not in places[0][1]:
-        return splicing.add_key(text, places[0][0], key, thought)
-    if layout.has_place or type(trail[-1]) is not str:
-        raise Untrusted("no-place-for-reasoning")
-    return splicing.add_key(text, trail[:-1], "reasoning_content", thought)
+    if len(places) != 1 or type(places[0][1]) is not dict or key in places[0][1]:
+        raise Untrusted(NO_PLACE)
+    return splicing.add_key(text, places[0][0], key, thought)
 
 
 def _first_text(sample: Generation) -> tuple[Trail, str]:
@@ -110,11 +133,12 @@ def _first_text(sample: Generation) -> tuple[Trail, str]:
     raise Untrusted(UNCLEAR)
 
 
-def _thinking_block(place: str, thought: str) -> tuple[int, dict[str, Any]] | None:
+def _thinking_block(reasoning: str, thought: str) -> tuple[int, dict[str, Any]] | None:
     """Where reasoning is an item in a list: how far up from the text that list's items are, and the item."""
-    name = place.rpartition(".")[2]
-    if name == "output":
+    if "[type=reasoning].content" in reasoning:
         return -3, {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": thought}]}
-    if name == "content":
+    if "[type=thinking]" in reasoning:
         return -1, {"type": "thinking", "thinking": thought, "signature": ""}
-    return (-1, {"text": thought, "thought": True}) if name == "parts" else None
+    if "[*].reasoningContent" in reasoning:
+        return -1, {"reasoningContent": {"reasoningText": {"text": thought}}}
+    return (-1, {"text": thought, "thought": True}) if "[thought=True]" in reasoning else None

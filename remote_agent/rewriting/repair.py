@@ -40,13 +40,15 @@ def repair(request: RepairFile, call: Call) -> Repaired:
             raise Refusal(f"{path}: {follower.problem}")
         require_free(output)
         require_free(redo)
-        sorter = _Sorter(follower, request, source.status.st_size, call)
+        # With no layout it held no whole record a moment ago, whatever it holds by now.
+        size = source.status.st_size if follower.layout else 0
+        sorter = _Sorter(follower, request, size, call)
         if request.dry_run:
             sorter.sort(source.at(0), len, len)
         else:
             with new_files([redo, output], source.status.st_mode) as (redo_file, output_file):
                 sorter.sort(source.at(0), output_file.write, redo_file.write)
-        is_unfinished = sorter.left_a_part or os.fstat(source.file.fileno()).st_size > source.status.st_size
+        is_unfinished = sorter.left_a_part or os.fstat(source.file.fileno()).st_size > size
     counts = (sorter.repaired, sorter.unchanged, sum(sorter.reasons.values()), dict(sorter.reasons), sorter.inline)
     return Repaired(*counts, output, redo, is_unfinished)
 

@@ -3,6 +3,7 @@ import json
 import os
 import random
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -11,8 +12,10 @@ from remote_agent.protocol.rewriting import RepairFile
 from remote_agent.protocol.samples import Reading
 from remote_agent.protocol.session import Refusal
 from remote_agent.rewriting.repair import repair
+from tests.remote_agent.samples.test_shapes import HEALTHY, INLINE, A, R
 from tests.support import needs
 from tests.support.command import ANDON, environment
+from tests.support.samples import Reader
 
 LEAK = "<think>\n Hmm. \n</think>\n\nParis."
 
@@ -104,6 +107,77 @@ def test_inline_thinking_moves_only_when_reasoning_is_expected(mend):
     assert json.loads(out) == {"prompt": "?", "response": "Paris.", "reasoning_content": "Hmm."}
 
 
+LONG = " ".join(f"Step {n} follows." for n in range(40))
+INLINE_BY_DESIGN = {"text completion", "vLLM offline", "SGLang /generate", "speculators, tokenised", "distilabel"}
+INLINE_BY_DESIGN |= {"lm-eval", "open-r1", "Qwen2.5-Math", "FastChat"}
+
+
+def with_leak(value, blank):
+    """A healthy record of the shape tests, as a server with no parser would have given it."""
+    if isinstance(value, str):
+        return value.replace(INLINE, A).replace(A, f"<think>{LONG}</think>{A}").replace(R, "")
+    if isinstance(value, list):
+        return [with_leak(item, blank) for item in value if blank or R not in json.dumps(item) or A in json.dumps(item)]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: 160 if key.endswith(("tokens", "ount", "Tokens")) else with_leak(item, blank)
+        for key, item in value.items()
+        if blank or item != R
+    }
+
+
+def leaves(value):
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+    return [value] if items is None else [leaf for item in items for leaf in leaves(item)]
+
+
+@pytest.mark.parametrize("blank", [True, False], ids=["empty field", "no field"])
+@pytest.mark.parametrize("name", HEALTHY)
+def test_every_known_shape_is_repaired_so_that_it_reads_clean_or_is_copied(mend, tmp_path, name, blank):
+    shape, healthy, _ = HEALTHY[name]
+    record = with_leak(healthy, blank)
+    result, out, redo = mend(line(**record), expect_reasoning=True)
+    (sample,) = Reader(tmp_path / "out.jsonl").look().samples
+    assert (redo, sample.reasoning, sample.content, sample.codes) == (b"", LONG, A, ())
+    if shape in INLINE_BY_DESIGN:
+        assert (out.decode(), result.inline) == (line(**record), 1)
+    else:
+        gone = Counter(leaves(record)) - Counter(leaves(json.loads(out)))
+        assert (sample.inline, set(gone) - {""}) == (False, {f"<think>{LONG}</think>{A}"})
+
+
+def test_a_token_count_does_not_make_moved_inline_thinking_look_lost(mend):
+    record = line(prompt="?", response=f"{LONG}</think>Paris.", completion_tokens=160)
+    assert mend(record, expect_reasoning=True)[0].repaired == 1
+
+
+def test_a_field_may_be_named_for_a_shape_that_has_none(mend):
+    record = line(choices=[{"text": LEAK, "finish_reason": "stop"}])
+    out = mend(record, fields=(("reasoning", "choices[i].thought"),))[1]
+    assert json.loads(out)["choices"] == [{"text": "Paris.", "finish_reason": "stop", "thought": "Hmm."}]
+
+
+@pytest.mark.parametrize(
+    ("record", "fields"),
+    [
+        ({"reasoning": "", "responses": [LEAK, "b"]}, {"reasoning": "reasoning", "content": "responses[i]"}),
+        ({"reasoning": "", "responses": [LEAK, "x</think>b"]}, {"reasoning": "reasoning", "content": "responses[i]"}),
+        ({"meta": 7, "response": LEAK}, {"reasoning": "meta.thought"}),
+        ({"response": LEAK}, {"reasoning": '["a.b"]'}),
+        ({"response": LEAK}, {"reasoning": "response"}),
+    ],
+)
+def test_thinking_is_never_put_where_it_would_displace_or_mislead(mend, record, fields):
+    _, out, redo = mend(line(**record), fields=tuple(fields.items()))
+    assert (out + redo).decode() == line(**record)
+
+
+def test_a_key_that_only_a_late_record_has_is_not_shadowed(mend):
+    late = line(prompt="?", response=LEAK, reasoning_content="precious")
+    assert mend(200 * line(prompt="?", response="fine") + late, expect_reasoning=True)[2].decode() == late
+
+
 def test_every_other_byte_survives(mend):
     rest = '"big":123456789012345678901234567890 , "x":0.1000000000000000055511151231257827'
     rest += ',"inf":1e999,"n":NaN,"e":"\\u00e9\\/é"'
@@ -191,6 +265,7 @@ def test_repair_loses_no_text_and_a_second_changes_nothing(mend, seed):
         ('{"content": "a"}\n'.encode("utf-16"), "UTF-16"),
         (b'[{"content": "a"}]', "JSON array"),
     ],
+    ids=["gzip", "UTF-16", "array"],
 )
 def test_other_forms_are_refused_by_name(mend, data, name):
     with pytest.raises(Refusal, match=name):
