@@ -65,7 +65,7 @@ class Digests(Message):
 
 @dataclass(frozen=True)
 class PickSamples(Message):
-    """Those at some keys, or else the first few with an id, or failing that with a prompt."""
+    """Those at some keys, or else the first few with an id and a prompt, or failing that the prompt, or the id."""
 
     spec: RunSpec
     keys: tuple[SampleKey, ...] = ()
@@ -130,8 +130,10 @@ class Todo(Message):
     todo: int
     never_written: int
     repairable: int  # rows to do whose only fault is a leak
-    matched_by: str | None
+    matched_by: str | None  # what most records were matched by
     output: str
+    unmatched: int  # records that answer no row
+    other_prompt: int  # records matched by id whose prompt is not their row's
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ from remote_agent.samples.showing import as_sample, fetch
 from remote_agent.samples.thinking import splitter
 
 _BATCH = 2000
-_MOST_PICKED = 20
+_MOST_PICKED = 64
 
 
 def fingerprint(value: object) -> int:
@@ -97,13 +97,14 @@ def pick(request: PickSamples, call: Call) -> Picked:
             samples = (_read_at(key, followers[key[0]], request.spec, fetcher) for key in request.keys)
             return Picked(tuple(map(_in_brief, samples) if request.brief else samples))
         index = _indexed(request.spec, call)
-        by_id, by_prompt = [], []
+        prompt = (request.prompt or "").strip()
+        # Ids that count lines differ between runs, so the prompt outranks the id.
+        found: dict[tuple[bool, bool], list[int]] = {(True, True): [], (False, True): [], (True, False): []}
         for row, sample in _samples(index, fetcher, call):
-            if sample.id is not None and str(sample.id) == request.id:
-                by_id.append(row)
-            elif request.prompt and not by_id and (sample.prompt or "").strip() == request.prompt.strip():
-                by_prompt.append(row)
-        return Picked(tuple(as_sample(index, row, fetcher) for row in (by_id or by_prompt)[:_MOST_PICKED]))
+            has_id = sample.id is not None and str(sample.id) == request.id
+            found.get((has_id, bool(prompt) and (sample.prompt or "").strip() == prompt), []).append(row)
+        rows = next(filter(None, found.values()), [])
+        return Picked(tuple(as_sample(index, row, fetcher) for row in rows[:_MOST_PICKED]))
 
 
 def _settled(path: str, spec: RunSpec) -> Follower:

@@ -38,14 +38,14 @@ async def diff(run: Invocation, files: tuple[str, str], sample_id: str | None, f
     result = await compare_runs(a, b)
     run.raise_exit(Exit.NO if result.changed or result.only_a or result.only_b else Exit.DONE)
     if run.as_json:
-        figures = {name: {"a": left, "b": right} for name, left, right in result.figures}
+        figures = {name: {"a": left, "b": right} for name, (left, right) in result.figures.items()}
         say_json(result.counts | {"paired_by": result.paired_by.partition(",")[0], "figures": figures})
         return
     say(f"A: {files[0]}\nB: {files[1]}\n")
-    table("|>A|>B", result.figures)
+    table("|>A|>B", result.figure_rows)
     say(f"\n{result.summary}", bold=True)
-    examples = await a.read([ours for ours, _ in result.changed[:_EXAMPLES]])
-    if ids := [str(sample.id) for sample in examples if sample.id is not None]:
+    examples = await a.read([ours for ours, _ in result.changed[:_EXAMPLES]], brief=True)
+    if ids := dict.fromkeys(str(sample.id) for sample in examples if sample.id is not None):
         say(f"Changed: {', '.join(ids)}{', …' * (len(result.changed) > _EXAMPLES)}. Show one with --id.")
 
 
@@ -63,7 +63,7 @@ async def _one_pair(run: Invocation, a: Side, b: Side, sample_id: str) -> None:
     theirs = await run.attempt(b.host.name, lambda _: b.find(sample_id, ours[0].prompt if ours else None))
     if ours is None or theirs is None:
         return
-    pairs = list(zip(ours, theirs, strict=False))
+    pairs = _paired(ours, theirs)
     changed = sum(_differs(*pair) for pair in pairs)
     counts = {"same": len(pairs) - changed, "changed": changed}
     counts |= {"only_a": len(ours) - len(pairs), "only_b": len(theirs) - len(pairs)}
@@ -81,6 +81,18 @@ async def _one_pair(run: Invocation, a: Side, b: Side, sample_id: str) -> None:
     for pair in pairs:
         say(f"id {sample_id}: {(pair[0].prompt or '')[:200]}", bold=True)
         _print(*pair)
+
+
+def _paired(ours: tuple[Sample, ...], theirs: tuple[Sample, ...]) -> list[tuple[Sample, Sample]]:
+    """As whole runs are: equal generations first, and a failed try gives way to its retry."""
+    left_a, left_b = (sorted(side, key=lambda each: "error" in each.codes) for side in (ours, theirs))
+    pairs = []
+    for sample in tuple(left_a):
+        if twin := next((each for each in left_b if not _differs(sample, each)), None):
+            pairs.append((sample, twin))
+            left_a.remove(sample)
+            left_b.remove(twin)
+    return [*pairs, *zip(left_a, left_b, strict=False)]
 
 
 def _differs(a: Sample, b: Sample) -> bool:

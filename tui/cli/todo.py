@@ -42,8 +42,10 @@ async def todo(run: Invocation, files: tuple[str, ...], prompts: str, output: st
         matched = f", matched by {result.matched_by}" if result.matched_by else ""
         say(f"{result.todo:,} of {units.count(result.rows, 'row')} are left to do{matched} → {result.output}")
         say(f"{result.never_written:,} were never written; {result.todo - result.never_written:,} are bad.")
-        if result.repairable:
-            say(
-                f"{result.repairable:,} of those only leak their thinking, which andon repair can mend.",
-                colour="yellow",
-            )
+        for count, text in (
+            (result.repairable, "Bad only for leaked thinking, which andon repair can mend"),
+            (result.unmatched, "Records that answer no row of the input"),
+            (result.other_prompt, "Records with a row's id but another prompt (is this the right input?)"),
+        ):
+            if count:
+                say(f"{text}: {count:,}.", colour="yellow")

@@ -5,6 +5,7 @@ import statistics
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from remote_agent.protocol.codec import Message
 from remote_agent.protocol.rewriting import Digest, DigestRun, Digests, Picked, PickSamples
@@ -13,6 +14,7 @@ from tui.hosts.host import Host
 from widgets import units
 
 Pair = tuple[Digest, Digest]
+_FAILED = 1 << CODES.index("error")
 
 
 @dataclass
@@ -49,7 +51,19 @@ class Comparison:
     changed: list[Pair]
     only_a: int
     only_b: int
-    figures: list[tuple[str, str, str]]  # a name, and its value in each run
+    figures: dict[str, tuple[int | None, int | None]]  # counts of samples and medians, in each run
+
+    @property
+    def figure_rows(self) -> list[tuple[str, ...]]:
+        def words(name: str, value: int | None, total: int | None) -> str:
+            if name in (*CODES, "with_reasoning"):
+                return units.share(value or 0, total or 0)
+            return units.UNKNOWN if value is None else f"{value:,}"
+
+        return [
+            (name.replace("_", " "), *map(words, (name, name), values, self.figures["samples"]))
+            for name, values in self.figures.items()
+        ]
 
     @property
     def counts(self) -> dict[str, int]:
@@ -74,11 +88,9 @@ async def compare_runs(a: Side, b: Side) -> Comparison:
 def compare_digests(a: Sequence[Digest], b: Sequence[Digest]) -> Comparison:
     paired_by, pairs = _pair(a, b)
     changed = [pair for pair in pairs if _differs(*pair)]
-    figures = [(name, left, right) for (name, left), (_, right) in zip(_figures(a), _figures(b), strict=True)]
-    worth_showing = [row for row in figures if row[0] not in CODES or row[1:] != ("0%", "0%")]
-    return Comparison(
-        paired_by, len(pairs) - len(changed), changed, len(a) - len(pairs), len(b) - len(pairs), worth_showing
-    )
+    ours, theirs = _figures(a), _figures(b)
+    figures = {name: (ours[name], theirs[name]) for name in ours if name not in CODES or ours[name] or theirs[name]}
+    return Comparison(paired_by, len(pairs) - len(changed), changed, len(a) - len(pairs), len(b) - len(pairs), figures)
 
 
 def _differs(a: Digest, b: Digest) -> bool:
@@ -86,50 +98,53 @@ def _differs(a: Digest, b: Digest) -> bool:
 
 
 def _pair(a: Sequence[Digest], b: Sequence[Digest]) -> tuple[str, list[Pair]]:
-    by_id, by_prompt = _pair_on("id", a, b), _pair_on("prompt", a, b)
+    by_id = _pair_on("id", "prompt", a, b)
     # Ids that merely count lines, in runs written in different orders, pair samples of different prompts.
-    agreeing = sum(ours.prompt == theirs.prompt for ours, theirs in by_id)
-    if len(by_prompt) > 2 * agreeing:
-        return "prompt", by_prompt
+    agreeing = sum(bool(ours.id) and (ours.id, ours.prompt) == (theirs.id, theirs.prompt) for ours, theirs in by_id)
+    if agreeing < min(len(a), len(b)):
+        by_prompt = _pair_on("prompt", "id", a, b)
+        if sum(bool(ours.prompt) and ours.prompt == theirs.prompt for ours, theirs in by_prompt) > 2 * agreeing:
+            return "prompt", by_prompt
     if by_id or all(any(digest.id or digest.prompt for digest in side) for side in (a, b)):
         return "id", by_id
     return "position, for want of ids and prompts", list(zip(a, b, strict=False))
 
 
-def _pair_on(name: str, a: Sequence[Digest], b: Sequence[Digest]) -> list[Pair]:
-    """Where several samples share a key, equal texts pair first and the rest in order."""
+def _pair_on(name: str, other: str, a: Sequence[Digest], b: Sequence[Digest]) -> list[Pair]:
+    """Where several samples share a key, the closest pair first, and a failed try gives way to its retry.
+
+    A sample without the key, as a failed request often is, pairs by the other.
+    """
     pairs: list[Pair] = []
-    at = Digest._fields.index(name)
-    left_a, left_b = [digest for digest in a if digest[at]], [digest for digest in b if digest[at]]
-    for with_text in (True, False):
-        waiting: dict[tuple[int, int], deque[Digest]] = defaultdict(deque)
+    has_own, has_other = attrgetter(name), attrgetter(other)
+    left_a, left_b = (sorted(side, key=lambda digest: digest.flags & _FAILED) for side in (a, b))
+    for names in ((name, other, "text"), (name, "text"), (name, other), (name,), (other,)):
+        key, is_last = attrgetter(*names), names[0] == other
+        waiting: dict[object, deque[Digest]] = defaultdict(deque)
         for digest in left_b:
-            waiting[digest[at], digest.text * with_text].append(digest)
-        unpaired = []
+            waiting[key(digest)].append(digest)
+        unpaired, taken = [], set()
         for digest in left_a:
-            if partners := waiting.get((digest[at], digest.text * with_text)):
+            partners = waiting.get(key(digest)) if (has_other if is_last else has_own)(digest) else None
+            if partners and not (is_last and has_own(digest) and has_own(partners[0])):
+                taken.add(id(partners[0]))
                 pairs.append((digest, partners.popleft()))
             else:
                 unpaired.append(digest)
-        left_a, left_b = unpaired, sorted((digest for rest in waiting.values() for digest in rest), key=_place)
-    return sorted(pairs, key=lambda pair: _place(pair[0]))
+        left_a, left_b = unpaired, [digest for digest in left_b if id(digest) not in taken]
+    return sorted(pairs, key=lambda pair: (pair[0].file, pair[0].offset, pair[0].number))
 
 
-def _place(digest: Digest) -> tuple[int, int, int]:
-    return digest.file, digest.offset, digest.number
-
-
-def _figures(digests: Sequence[Digest]) -> list[tuple[str, str]]:
-    def median(values: list[int]) -> str:
-        return units.number(statistics.median_low(values) if values else None)
+def _figures(digests: Sequence[Digest]) -> dict[str, int | None]:
+    def median(values: list[int]) -> int | None:
+        return statistics.median_low(values) if values else None
 
     flags = Counter(digest.flags for digest in digests)
-    counts = [sum(count for bits, count in flags.items() if bits >> bit & 1) for bit in range(len(CODES))]
-    return [
-        ("samples", f"{len(digests):,}"),
-        ("with reasoning", units.share(sum(digest.reasoning_length > 0 for digest in digests), len(digests))),
-        *((code, units.share(count, len(digests))) for code, count in zip(CODES, counts, strict=True)),
-        ("median tokens", median([digest.tokens for digest in digests if digest.tokens >= 0])),
-        ("median reasoning, chars", median([digest.reasoning_length for digest in digests])),
-        ("median content, chars", median([digest.content_length for digest in digests])),
-    ]
+    return {
+        "samples": len(digests),
+        "with_reasoning": sum(digest.reasoning_length > 0 for digest in digests),
+        **{code: sum(count for bits, count in flags.items() if bits >> bit & 1) for bit, code in enumerate(CODES)},
+        "median_tokens": median([digest.tokens for digest in digests if digest.tokens >= 0]),
+        "median_reasoning_chars": median([digest.reasoning_length for digest in digests]),
+        "median_content_chars": median([digest.content_length for digest in digests]),
+    }

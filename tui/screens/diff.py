@@ -164,14 +164,15 @@ class RunsScreen(Base[None], ModalScreen[None]):
         self._result = result = await compare_runs(self._a, self._b)
         figures: list[Line] = [
             [(f"{name:<25}", "dim"), (f"{left:>9} → {right:<9}", "strong" if left != right else "dim")]
-            for name, left, right in result.figures
+            for name, left, right in result.figure_rows
         ]
         self._say([[(result.summary, "strong")], *figures])
         self.rows.show(range(len(result.changed)), self._cells, "No paired sample has changed.")
         self.on_row_list_moved()
 
     def on_row_list_moved(self) -> None:
-        self.start(self._name_rows(), "names")
+        if self._result:
+            self.start(self._name_rows(), "names")
 
     async def _name_rows(self) -> None:
         assert self._result
