@@ -7,6 +7,7 @@ import queue
 import threading
 import time
 from dataclasses import replace
+from typing import NamedTuple
 
 from remote_agent.boot import Bundle
 from remote_agent.calls import Call, read_messages
@@ -18,7 +19,9 @@ from remote_agent.workers import Worker
 
 DEADLINE = 5.0
 _PER_GPU = 1.5
+_LEAST_PER_GPU = 0.2
 _RETRY = 60.0
+_LATE = "the driver did not answer in time"
 _MOST_STUCK = 3  # a worker stuck in the driver cannot be killed, so their number is capped
 
 
@@ -26,16 +29,28 @@ class _Silence(Exception):
     """The worker gave no answer. The text says whether it hung or crashed."""
 
 
+class _Fault(NamedTuple):
+    retry_at: float
+    text: str
+    reader: Worker | None
+
+    @property
+    def stands(self) -> bool:
+        """A GPU that has trapped one reader in the driver is not given another."""
+        return time.monotonic() < self.retry_at or (self.reader is not None and self.reader.process.returncode is None)
+
+
 class GpuMonitor:
     def __init__(self, bundle: Bundle, table: Table) -> None:
         self.latest: GpuReport | None = None
+        self.first: GpuReport | None = None
         self._bundle = bundle
         self._table = table
         self._lock = threading.Lock()
         self._worker: Worker | None = None
         self._replies: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
         self._abandoned: list[Worker] = []
-        self._faults: dict[int, tuple[float, str]] = {}  # when to try the GPU again, and what it did
+        self._faults: dict[int, _Fault] = {}
         self._names: dict[int, str | None] = {}
         self._retry_at = 0.0
 
@@ -54,7 +69,7 @@ class GpuMonitor:
                 self._retry_at = 0.0 if report.gpus else time.monotonic() + _RETRY
                 holders = (holder for gpu in report.gpus for holder in gpu.holders)
                 self._table.gpu_holders = [holder.identity for holder in holders if holder.identity]
-                self.latest = report
+                self.first, self.latest = self.first or report, report
             return self.latest
 
     def close(self) -> None:
@@ -62,9 +77,10 @@ class GpuMonitor:
             self._worker.process.kill()
 
     def _read(self, deadline: float) -> GpuReport:
-        self._faults = {index: fault for index, fault in self._faults.items() if fault[0] > time.monotonic()}
+        self._faults = {index: fault for index, fault in self._faults.items() if fault.stands}
         gpus: dict[int, Gpu] = {}
         header: GpuCount | None = None
+        is_first = True
         while header is None or (len(gpus) + len(self._faults) < header.count and time.monotonic() < deadline):
             skip = (*gpus, *self._faults)
             try:
@@ -79,21 +95,26 @@ class GpuMonitor:
                 return first
             assert isinstance(first, GpuCount)
             header = first
-            self._read_each([index for index in range(header.count) if index not in skip], gpus, deadline)
+            self._read_each([index for index in range(header.count) if index not in skip], gpus, deadline, is_first)
+            is_first = False
         if not header.count:
             return GpuReport(unavailable="the NVIDIA driver found no GPU", driver=header.driver)
         return GpuReport(
             tuple(gpus.get(index) or self._blank(index) for index in range(header.count)), None, header.driver
         )
 
-    def _read_each(self, indexes: list[int], gpus: dict[int, Gpu], deadline: float) -> None:
-        for index in indexes:
-            patience = min(_PER_GPU, deadline - time.monotonic())
+    def _read_each(self, indexes: list[int], gpus: dict[int, Gpu], deadline: float, is_first: bool) -> None:
+        for position, index in enumerate(indexes):
+            left = deadline - time.monotonic()
+            # Once a GPU has failed the rest share the time left, so that several bad ones cannot use it all.
+            patience = _PER_GPU if is_first else min(_PER_GPU, max(_LEAST_PER_GPU, left / (len(indexes) - position)))
+            reader = self._worker
             try:
-                gpu = self._next(patience)
+                gpu = self._next(min(patience, left))
             except _Silence as silence:
-                if patience == _PER_GPU:
-                    self._faults[index] = (time.monotonic() + _RETRY, f"the driver {silence} on this GPU")
+                is_certain = str(silence) == "crashed" or min(patience, left) == _PER_GPU
+                text = f"the driver {silence} on this GPU" if is_certain else _LATE
+                self._faults[index] = _Fault(time.monotonic() + _RETRY * is_certain, text, reader)
                 return
             assert isinstance(gpu, Gpu)
             self._names[index] = gpu.name or self._names.get(index)
@@ -101,12 +122,13 @@ class GpuMonitor:
 
     def _blank(self, index: int) -> Gpu:
         fault = self._faults.get(index)
-        return Gpu(index, self._names.get(index), error=fault[1] if fault else "not read in time")
+        return Gpu(index, self._names.get(index), error=fault.text if fault else _LATE)
 
     def _ask(self, request: ReadGpus) -> None:
         if self._worker is None:
             self._abandoned = [worker for worker in self._abandoned if worker.process.returncode is None]
-            if len(self._abandoned) >= _MOST_STUCK:
+            blamed = [fault.reader for fault in self._faults.values()]  # at most one for each GPU
+            if sum(worker not in blamed for worker in self._abandoned) >= _MOST_STUCK:
                 raise _Silence(f"has hung {_MOST_STUCK} readers, and is not asked again while they are stuck")
             self._worker = Worker(self._bundle, "remote_agent.gpus.nvml")
             self._replies = queue.SimpleQueue()

@@ -20,6 +20,7 @@ _INIT_FAILURES = {
     4: "this user may not open the NVIDIA devices",
     9: "the NVIDIA driver is not loaded",
     12: "no NVIDIA driver was found",
+    13: "the NVIDIA library lacks the basic calls: it is a stub, or too old",
     18: "the NVIDIA driver and its library have different versions (a mismatch): reboot, or reload the driver",
     999: "NVML gave an unknown error; in a container this follows a daemon-reload on the host, "
     "and a job stopped now may not start again until the container is recreated",
@@ -51,7 +52,7 @@ def main(incoming: int, outgoing: int, bundle: object, argument: bytes) -> None:
         pynvml.nvmlInit()
         driver = Driver()
     except pynvml.NVMLError as error:
-        reply(GpuReport(unavailable=_INIT_FAILURES.get(error.value, f"NVML could not start: {error}")))
+        reply(GpuReport(unavailable=_INIT_FAILURES.get(error.value, f"NVML could not start (error {error.value})")))
     else:
         for _, request in read_messages(incoming):
             assert isinstance(request, ReadGpus)
@@ -67,12 +68,20 @@ def _optional(*attempts: Callable[[], Any]) -> Any:
     for attempt in attempts:
         try:
             return attempt()
-        except (AttributeError, pynvml.NVMLLibraryMismatchError):  # an older pynvml, or an older driver
+        # An older pynvml, an older driver, or a name that is not text, as under WSL.
+        except (AttributeError, pynvml.NVMLLibraryMismatchError, UnicodeDecodeError):
             continue
         except pynvml.NVMLError as error:
             if error.value not in _HARMLESS:
                 raise
     return None
+
+
+def _describe(error: Any) -> str:
+    try:
+        return _DEVICE_FAILURES.get(error.value) or str(error)
+    except pynvml.NVMLError:  # the words come from the library too
+        return f"NVML error {error.value}"
 
 
 class Driver:
@@ -86,14 +95,14 @@ class Driver:
         try:
             device = pynvml.nvmlDeviceGetHandleByIndex(index)
         except pynvml.NVMLError as error:
-            return Gpu(index, error=_DEVICE_FAILURES.get(error.value, str(error)))
+            return Gpu(index, error=_describe(error))
         errors: list[str] = []
 
         def ask(*attempts: Callable[[Any], Any]) -> Any:
             try:
                 return _optional(*(partial(attempt, device) for attempt in attempts))
             except pynvml.NVMLError as error:
-                errors.append(_DEVICE_FAILURES.get(error.value, str(error)))
+                errors.append(_describe(error))
                 return None
 
         # The second version of the memory call leaves out what the driver reserves.
@@ -109,7 +118,9 @@ class Driver:
         )
         note = "MIG mode: the driver gives no utilisation" if is_mig else None
         if not has_memory and not errors:
-            note = "its memory is shared with the host"
+            note = (
+                "its memory is shared with the host" if _shares_memory(device) else "the driver gives no memory figures"
+            )
         return Gpu(
             index=index,
             name=ask(pynvml.nvmlDeviceGetName),
@@ -147,6 +158,17 @@ class Driver:
             pass  # a timeout means no more events, and many containers may not register for any
         del seen[:-8]
         return tuple(seen)
+
+
+def _shares_memory(device: Any) -> bool:
+    """Such a GPU answers "not supported" or 0, which differs from a missing call or a missing permission."""
+    for version in (getattr(pynvml, "nvmlMemory_v2", None), None):
+        try:
+            return not pynvml.nvmlDeviceGetMemoryInfo(device, version).total
+        except pynvml.NVMLError as error:
+            if error.value == _NOT_SUPPORTED:
+                return True
+    return False
 
 
 def _holders(device: Any) -> tuple[Holder, ...]:

@@ -9,7 +9,7 @@ from remote_agent.control.roster import Emit
 from remote_agent.gpus.monitor import GpuMonitor
 from remote_agent.processes import descriptors
 from remote_agent.protocol.control import Act, Plan, Waiting
-from remote_agent.protocol.gpus import Gpu, GpuReport
+from remote_agent.protocol.gpus import Gpu, GpuReport, Holder
 
 _PATIENCE = 5.0
 _GIB = 1024**3
@@ -18,12 +18,12 @@ _SLACK = _GIB // 4
 
 def prepare(plan: Plan, monitor: GpuMonitor) -> None:
     """Starts a reading to compare with, if the job may hold a GPU. No signal ever waits for it."""
-    if monitor.latest is None and _has_device_open([process.pid for job in plan.jobs for process in job.processes]):
+    if monitor.latest is None and _open_devices([process.pid for job in plan.jobs for process in job.processes]):
         threading.Thread(target=monitor.read, daemon=True).start()
 
 
-def _has_device_open(pids: list[int]) -> bool:
-    return any(descriptors.gpu_devices(descriptors.descriptors(pid)) for pid in pids[:64])
+def _open_devices(pids: list[int]) -> set[str]:
+    return {node for pid in pids[:64] for node in descriptors.gpu_devices(descriptors.descriptors(pid))}
 
 
 class ReleaseCheck:
@@ -32,56 +32,77 @@ class ReleaseCheck:
     def __init__(self, act: Act, monitor: GpuMonitor) -> None:
         self._monitor = monitor
         self._pids = {process.pid for process in act.processes}
-        before = monitor.latest.gpus if monitor.latest else ()
-        self._before = {gpu.index: gpu for gpu in before if self._held(gpu) is not None}
-        self._applies = bool(self._before) or _has_device_open(sorted(self._pids))
+        self._earlier = monitor.latest
+        self._devices = _open_devices(sorted(self._pids))
 
     def conclude(self, emit: Emit) -> tuple[str, ...]:
-        if not self._applies:
+        if not (self._devices or held_by(self._pids, self._earlier)):
             return ()
         emit(Waiting("gpu", _PATIENCE))
         deadline = time.monotonic() + _PATIENCE
         while True:
             report = self._monitor.read()
-            if not report.gpus:
-                return (f"Cannot tell whether the GPU memory came back: {report.unavailable}.",)
-            problems = tuple(filter(None, map(self._problem, report.gpus)))
-            if not problems:
-                return (self._success(report),)
-            if time.monotonic() >= deadline:
-                return problems
+            # The plan's reading may have ended after the signal, and counts if it still found the job there.
+            before = held_by(self._pids, self._earlier or self._monitor.first)
+            is_settled, notes = judge_release(self._pids, self._devices, before, report)
+            if is_settled or time.monotonic() >= deadline:
+                return notes
             time.sleep(0.25)
 
-    def _held(self, gpu: Gpu) -> int | None:
-        own = [holder.memory or 0 for holder in gpu.holders if holder.identity and holder.pid in self._pids]
-        return sum(own) if own else None
 
-    def _problem(self, gpu: Gpu) -> str | None:
-        before = self._before.get(gpu.index)
-        if self._before and before is None:
-            return None
-        if gpu.error:
-            return f"GPU {gpu.index}: cannot tell whether its memory came back ({gpu.error})."
-        earlier = {holder.pid for holder in before.holders} - self._pids if before else None
-        for holder in gpu.holders:
-            is_new = earlier is not None and holder.pid not in earlier
-            if holder.identity and (holder.pid in self._pids or holder.orphan or is_new):
-                size = f" ({_size(holder.memory)})" if holder.memory else ""
-                return f"GPU {gpu.index}: memory is still held by {holder.title} ({holder.pid}){size}."
-        # Memory of unknown size was counted as unattributed, so then all of that should have come back.
-        allowed = (before.memory_unattributed or 0) if before and self._held(before) else 0
-        if (gpu.memory_unattributed or 0) > allowed + _SLACK:
-            return (
-                f"GPU {gpu.index}: {_size(gpu.memory_unattributed or 0)} is still held by something not visible here."
-            )
-        return None
+def held_by(pids: set[int], report: GpuReport | None) -> dict[int, Gpu]:
+    gpus = report.gpus if report else ()
+    return {gpu.index: gpu for gpu in gpus if any(holder.identity and holder.pid in pids for holder in gpu.holders)}
 
-    def _success(self, report: GpuReport) -> str:
-        after = {gpu.index: gpu.memory_used or 0 for gpu in report.gpus}
-        freed = sum((gpu.memory_used or 0) - after.get(index, 0) for index, gpu in self._before.items())
-        if freed > 0:
-            return f"GPU memory came back: {_size(freed)} freed on GPU {', '.join(map(str, self._before))}."
-        return f"GPU memory came back: the job holds none, and {_size(sum(after.values()))} is in use by others."
+
+def judge_release(
+    pids: set[int], devices: set[str], before: dict[int, Gpu], report: GpuReport
+) -> tuple[bool, tuple[str, ...]]:
+    """Whether waiting longer is pointless, and what to say. ``devices`` are the nodes that the job had open."""
+    if not report.gpus:
+        return True, (f"Cannot tell whether the GPU memory came back: {report.unavailable}.",)
+    opened = [gpu for gpu in report.gpus if str(gpu.index if gpu.minor is None else gpu.minor) in devices]
+    gpus = [gpu for gpu in report.gpus if gpu.index in before] or opened or list(report.gpus)
+    problems = tuple(filter(None, (_problem(pids, before.get(gpu.index), gpu) for gpu in gpus)))
+    if problems:
+        return False, problems
+    where = f"GPU {', '.join(str(gpu.index) for gpu in gpus)}"
+    if any(gpu.memory_used is None for gpu in gpus):
+        return True, (f"The job no longer holds {where}. The driver does not say how much memory is in use.",)
+    freed = sum((before[gpu.index].memory_used or 0) - (gpu.memory_used or 0) for gpu in gpus if before)
+    if freed > 0:
+        return True, (f"GPU memory came back: {_size(freed)} freed on {where}.",)
+    others = dict.fromkeys(_name(holder) for gpu in gpus for holder in gpu.holders if holder.identity)
+    used = f"{_size(sum(gpu.memory_used or 0 for gpu in gpus))} is in use on {where}"
+    return True, (f"GPU memory came back: the job holds none. {used}{', by ' * bool(others)}{', '.join(others)}.",)
+
+
+def _problem(pids: set[int], before: Gpu | None, gpu: Gpu) -> str | None:
+    if gpu.error:
+        return f"GPU {gpu.index}: cannot tell whether its memory came back ({gpu.error})."
+    earlier = {holder.pid for holder in before.holders} if before else None
+    for holder in gpu.holders:
+        is_heir = earlier is not None and holder.pid not in earlier and holder.certainty == "confirmed"
+        if holder.identity and (holder.pid in pids or holder.orphan or is_heir):
+            size = f" ({_size(holder.memory)})" if holder.memory else ""
+            return f"GPU {gpu.index}: memory is still held by {_name(holder)}{size}."
+    unseen = gpu.memory_unattributed or 0
+    if before is None:
+        doubt = "cannot tell whether its memory came back"
+        text = f"{_size(unseen)} is held by something not visible here, which may be another tenant"
+        return f"GPU {gpu.index}: {doubt}. The job has gone, and {text}." if unseen > _SLACK else None
+    was_unseen = before.memory_unattributed or 0
+    if any(holder.memory for holder in before.holders if holder.pid in pids):
+        kept = unseen - was_unseen
+        text = f"{_size(kept)} did not come back, and is still held by something not visible here"
+        return f"GPU {gpu.index}: {text}." if kept > _SLACK else None
+    # The job's share is unknown, as in a container, so what is left may be its own or a neighbour's.
+    text = f"{_size(unseen)} is still held by something not visible here ({_size(was_unseen)} before the stop)"
+    return f"GPU {gpu.index}: {text}." if unseen > _SLACK else None
+
+
+def _name(holder: Holder) -> str:
+    return f"{holder.title} ({holder.pid})"
 
 
 def _size(count: int) -> str:

@@ -8,9 +8,13 @@ from tests.support import needs
 HOLDER = "device = open('nvidia0', 'a'); idle()"
 
 
-def build_driver(folder):
-    source = Path(__file__).with_name("nvml_standin.c")
-    subprocess.run([needs.program("gcc"), "-shared", "-fPIC", "-o", folder / "libnvidia-ml.so.1", source], check=True)
+def build_driver(folder, only=None):
+    """``only`` names the symbols to export, as for an old driver or a stub."""
+    command = [needs.program("gcc"), "-shared", "-fPIC", "-o", folder / "libnvidia-ml.so.1"]
+    if only:
+        (folder / "symbols").write_text(f"{{ global: {'; '.join(only)}; local: *; }};")
+        command.append(f"-Wl,--version-script={folder / 'symbols'}")
+    subprocess.run([*command, Path(__file__).with_name("nvml_standin.c")], check=True)
     return folder
 
 

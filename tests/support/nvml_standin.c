@@ -61,7 +61,9 @@ int nvmlDeviceGetCount_v2(unsigned *count) { return *count = atoi(getenv("NVML_G
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **device) {
   return *device = (void *)(index + 1L), has("off-the-bus", index) ? UNKNOWN : OK;
 }
-int nvmlDeviceGetName(void *device, char *text, unsigned size) { return snprintf(text, size, "Stand-in 80GB"), OK; }
+int nvmlDeviceGetName(void *device, char *text, unsigned size) {
+  return snprintf(text, size, has("bad-name", INDEX(device)) ? "\xf8\x95" : "Stand-in 80GB"), OK;
+}
 int nvmlDeviceGetMinorNumber(void *device, unsigned *minor) { return *minor = INDEX(device), OK; }
 
 int nvmlDeviceGetMemoryInfo_v2(void *device, Memory *memory) {

@@ -14,7 +14,7 @@ from widgets.gpu_words import describe_holder, memory_of, power_of, temperature_
 @click.command(short_help="Show each GPU, and who holds it.")
 @command()
 async def gpus(run: Invocation) -> None:
-    """Show each GPU's load, memory, temperature_of(gpu), power and faults, and the processes that hold it.
+    """Show each GPU's load, memory, temperature, power and faults, and the processes that hold it.
 
     \b
     Example:

@@ -5,7 +5,7 @@ import pytest
 from remote_agent.protocol.control import Act, MakePlan, Plan, Report, Result
 from remote_agent.protocol.gpus import GpuReport, WatchGpus
 from tests.support.console import open_console
-from tests.support.gpus import HOLDER
+from tests.support.gpus import HOLDER, build_driver
 from tests.support.lab import is_running
 from tui.hosts.address import Address
 from tui.hosts.host import Host
@@ -45,20 +45,33 @@ def test_where_a_container_hides_pids_a_job_with_the_device_open_is_the_probable
     assert (other["processes"], other["memory_unattributed"]) == ([], 60_000 * MIB)
 
 
-@pytest.mark.parametrize(
-    ("fault", "words"),
-    [("lost", "off the bus"), ("off-the-bus", "off the bus"), ("hang", "hung"), ("crash", "crashed")],
-)
-def test_one_bad_gpu_costs_only_its_own_row(gpus, andon, fault, words):
-    gpus.set_up(faults=f"{fault}:1")
+def test_each_bad_gpu_costs_only_its_own_row(gpus, andon):
+    gpus.set_up(count=6, faults="lost:0,off-the-bus:1,crash:2,bad-name:3,hang:4")
     rows = andon("gpus", "--json").json["gpus"]
-    assert [row["utilization"] for row in rows] == [90, None, 92, 93]
-    assert [row["error"] and words in row["error"] for row in rows] == [None, True, None, None]
+    assert [row["utilization"] for row in rows] == [None, None, None, 93, None, 95]
+    for row, words in zip(rows, ("off the bus", "off the bus", "crashed", None, "the driver", None), strict=True):
+        assert words in row["error"] if words else row["error"] is None
+
+
+def test_several_hung_gpus_leave_time_for_the_healthy_ones(gpus, andon):
+    gpus.set_up(count=16, faults="hang:0,hang:1,hang:2,hang:3")
+    rows = andon("gpus", "--json").json["gpus"]
+    assert [row["error"] is None for row in rows] == [False] * 4 + [True] * 12
+    assert "hung" in rows[0]["error"]
+
+
+def test_a_library_that_lacks_most_calls_gives_unknowns_and_no_errors(gpus, andon, tmp_path):
+    basics = ("nvmlInitWithFlags", "nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2")
+    gpu = andon("gpus", "--json", LD_LIBRARY_PATH=str(build_driver(tmp_path, basics))).json["gpus"][3]
+    known = {name: value for name, value in gpu.items() if value not in (None, [])}
+    assert known == {"host": "local", "index": 3, "note": "the driver gives no memory figures"}
+    stub = andon("gpus", "--json", LD_LIBRARY_PATH=str(build_driver(tmp_path, basics[:1])))
+    assert "stub" in stub.json["unavailable"]["local"]
 
 
 @pytest.mark.parametrize(
     ("fault", "words"),
-    [("init:18", "mismatch"), ("init:9", "not loaded"), ("init:999", "container"), ("hang:-1", "hung")],
+    [("init:18", "mismatch"), ("init:9", "not loaded"), ("init:999", "container")],
 )
 def test_a_driver_that_will_not_start_is_named(gpus, andon, fault, words):
     gpus.set_up(faults=fault)
@@ -114,14 +127,11 @@ async def test_a_stop_says_that_the_memory_came_back(gpus, lab):
         assert (await stop(host, job.pid)).notes == ("GPU memory came back: 2.0 GiB freed on GPU 0.",)
 
 
-async def test_a_stop_names_whoever_still_holds_the_memory(gpus, lab):
-    job, heir = lab.job(HOLDER), lab.job(HOLDER, name="heir.py")
-    gpus.hold(0, job.pid, 2048)
-    async with Host(Address()) as host:
-        await host.call(WatchGpus(), GpuReport)
-        gpus.hold(0, heir.pid, 2048)
-        assert f"still held by heir.py ({heir.pid})" in (await stop(host, job.pid)).notes[0]
-    assert is_running(heir.pid)
+def test_the_stop_command_looks_only_at_the_jobs_own_gpus(gpus, andon, lab):
+    gpus.hold(0, lab.job(HOLDER).pid, 2048)
+    gpus.hold(1, FOREIGN, 60_000)
+    (note,) = andon("stop", lab.token, "--yes", "--json").json["notes"]
+    assert note.startswith("GPU memory came back") and note.endswith("on GPU 0.")
 
 
 async def test_a_signal_does_not_wait_for_a_hung_driver(gpus, lab):
