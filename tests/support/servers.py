@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 RECORDED = Path(__file__).parents[1] / "tui" / "servers" / "replies"
+CHAT = "/v1/chat/completions"
 STREAM = "text/event-stream"
 
 
@@ -28,6 +29,12 @@ def chat_stream(*deltas, finish="stop"):
 
 def events_of(*events):
     return "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+
+
+def endless():
+    while True:
+        yield events_of({"choices": [{"delta": {"content": "la "}}]})
+        time.sleep(0.01)
 
 
 def sglang(parser=None, running=12):

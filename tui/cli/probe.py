@@ -59,10 +59,7 @@ async def probe(
             say(note, aside=True)
         probe = Probe(watcher, prompt, fields, generate, run.config.thinking_tags)
         await probe.run(timeout)
-        address = watcher.endpoint.candidate.address
-        paths = (samples,) if samples else next((job.writes for job in jobs if address in job.calls and job.writes), ())
-        stored = await host.call(CheckRun(RunSpec(paths, run.reading(())), last=200), RunStatus) if paths else None
-        return _report(run, probe, stored)
+        return _report(run, probe, await _stored(run, host, watcher, jobs, samples))
 
     result = await run.attempt(name, ask)
     if run.as_json:
@@ -70,10 +67,25 @@ async def probe(
         say_json({"host": name} | (result or unanswered) | {"error": run.errors.get(name)})
 
 
+async def _stored(
+    run: Invocation, host: Host, watcher: Watcher, jobs: tuple[Job, ...], samples: str | None
+) -> RunStatus | None:
+    """The file's latest samples. The reply has been paid for by now, so an unreadable file does not discard it."""
+    writers = (job.writes for job in jobs if job.writes and watcher.endpoint.candidate.is_among(job.calls))
+    paths = (samples,) if samples else next(writers, ())
+    try:
+        status = await host.call(CheckRun(RunSpec(paths, run.reading(())), last=200), RunStatus) if paths else None
+    except Refusal:
+        status = None
+    if samples and not (status and status.samples):
+        say(f"No samples could be read from {samples}, so the reply is judged alone.", aside=True)
+    return status
+
+
 def _choose(watchers: list[Watcher], jobs: tuple[Job, ...]) -> Watcher:
     if not watchers:
         raise Unreachable(NONE_FOUND)
-    called = [each for each in watchers if any(each.endpoint.candidate.address in job.calls for job in jobs)]
+    called = [each for each in watchers if any(each.endpoint.candidate.is_among(job.calls) for job in jobs)]
     if len(called or watchers) > 1:
         raise Refusal(f"There are several servers. Name one: {', '.join(each.status.url for each in watchers)}")
     return (called or watchers)[0]

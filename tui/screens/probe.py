@@ -78,7 +78,7 @@ class ProbeScreen(Base[None], ModalScreen[None]):
     def _draw(self) -> None:
         probe, status, self._is_stale = self.probe, self._server.watcher.status, False
         route = "/generate" if probe.uses_generate else "/v1/chat/completions"
-        body = json.dumps(probe.body) if probe.body else ""
+        body = probe.watcher.endpoint.hide(json.dumps(probe.body)) if probe.body else ""
         self._top.show(
             [
                 [(" Probe  ", "accent strong"), (status.url + route, ""), (f"  {body or status.model or ''}", "dim")],

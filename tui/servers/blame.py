@@ -24,6 +24,8 @@ def blame(probe: "Probe", run: RunStatus | None) -> Blame:
         if probe.watcher.status.has_parser:
             cure = f"its parser ({probe.watcher.status.parser}) does not suit this model, or the request turned it off"
         return Blame(f"The server sends thinking inside content: {cure}.", True)
+    if probe.verdict == "inconclusive" and probe.error:
+        return Blame("The request failed before there was a sign either way.", False)
     if probe.verdict == "inconclusive":
         return Blame("The reply ended with no sign either way. Probe again with a higher max_tokens.", False)
     if probe.verdict == "none":

@@ -27,11 +27,8 @@ async def watch_drain(watcher: Watcher, seconds: float, show: Callable[[str], No
         status = await watcher.poll()
         name = f"The server at {watcher.endpoint.candidate.address}"
         if status.running is None:
-            return (
-                f"{name} does not say how many requests it has. {status.hint or status.problem}"
-                if watcher.kind
-                else None
-            )
+            why = status.hint or status.problem or ""
+            return f"{name} does not say how many requests it has. {why}".strip() if watcher.kind else None
         count = status.running + (status.waiting or 0)
         counts += [count] if counts[-1:] != [count] else []
         story = " → ".join(map(str, counts[-6:]))

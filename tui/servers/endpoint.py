@@ -9,6 +9,7 @@ import httpx
 import orjson
 
 from remote_agent.masking import MASK, mask
+from remote_agent.protocol.session import Refusal
 from tui.hosts.address import Unreachable
 from tui.hosts.host import Host
 from tui.servers.finding import Candidate
@@ -59,6 +60,14 @@ class Endpoint:
     def hide(self, text: str) -> str:
         return mask(text.replace(self._api_key, MASK) if self._api_key else text)
 
+    def has_key(self, text: str) -> bool:
+        return self._api_key is not None and self._api_key in text
+
+    def key_begun(self, text: str) -> int:
+        """How many of its last characters are the start of the key, which the next token may complete."""
+        key = self._api_key or ""
+        return next((size for size in range(len(key) - 1, 0, -1) if text.endswith(key[:size])), 0)
+
     @contextlib.asynccontextmanager
     async def request(self, path: str, patience: float, body: Any = None) -> AsyncIterator[httpx.Response]:
         headers = {"Authorization": f"Bearer {self._api_key}"} if self._api_key and self._sends_key else {}
@@ -72,6 +81,10 @@ class Endpoint:
             ) from None
         except httpx.TimeoutException:
             raise ServerError(f"the server stalled: nothing came for {patience:g} s.") from None
+        except httpx.InvalidURL:
+            raise Refusal(
+                f"{self.candidate.shown!r} is not a server's URL. Write it like http://127.0.0.1:30000."
+            ) from None
         except httpx.HTTPError:
             raise ServerError("the connection ended early, or what answers there does not speak HTTP.") from None
 
@@ -94,6 +107,8 @@ class Endpoint:
             text = f"HTTP {page.status}. {cure}: put the right one in a variable, and name that with --api-key-env."
         elif page.status == 503 and "load" in said.lower():
             text = "the model is still loading. Try again shortly."
+        elif 300 <= page.status < 400:
+            text = f"it redirects (HTTP {page.status}), which andon does not follow. Give the final URL."
         elif page.text.lstrip()[:1] == "<":
             text = f"it answered with HTML (HTTP {page.status}), not JSON: a proxy, a web page or the wrong port."
         elif page.status == 200:

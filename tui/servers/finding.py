@@ -27,6 +27,12 @@ class Candidate:
     def address(self) -> str:
         return urlsplit(self.url).netloc.rpartition("@")[2]
 
+    def is_among(self, addresses: Iterable[str]) -> bool:
+        """Of a job's connections, which give numbers where a user may have written localhost."""
+        hosts = ("localhost:", "127.0.0.1:", "[::1]:", "0.0.0.0:")
+        own = [host + _port(self.address) for host in hosts] if self.address.startswith(hosts) else [self.address]
+        return any(each in own for each in addresses)
+
     @property
     def shown(self) -> str:
         return mask(self.url)

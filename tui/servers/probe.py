@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ import httpx
 import orjson
 from httpx_sse import EventSource
 
+from remote_agent.masking import MASK
 from remote_agent.protocol.rewriting import JudgeReply
 from remote_agent.protocol.samples import Sample
 from remote_agent.protocol.session import Refusal
@@ -22,6 +24,7 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking")
 _MOST_STREAMED = 32 * 1024 * 1024
 _MOST_TEXT = 1024 * 1024
 _RAW_KEPT = 256 * 1024
+_OPEN_WORD = re.compile(r"[\w.-]*\Z", re.ASCII)
 
 
 def parse_body(text: str) -> dict[str, Any]:
@@ -44,14 +47,34 @@ class Probe:
     uses_generate: bool = False  # SGLang's own route, which applies no chat template and no parser
     tags: tuple[tuple[str, str], ...] = ()
     turns: tuple[tuple[str, str], ...] = ()
-    reasoning: str = ""
-    content: str = ""
     reasoning_field: str | None = None
     finish: str | None = None
     raw: str = ""
     first_token: float | None = None  # seconds
     error: ServerError | None = None
     sample: Sample | None = None  # once it has ended
+    _reasoning: str = field(default="", repr=False)  # as they came, secrets and all
+    _content: str = field(default="", repr=False)
+    _codes: tuple[str, ...] = ()
+    _held: str = field(default="", repr=False)  # raw events that may be spelling out the key
+    _has_ended: bool = False
+
+    @property
+    def reasoning(self) -> str:
+        return self._shown(self._reasoning)
+
+    @property
+    def content(self) -> str:
+        return self._shown(self._content)
+
+    def _shown(self, text: str) -> str:
+        """A secret is known only once it is whole, so the word that is still arriving is kept back."""
+        endpoint = self.watcher.endpoint
+        text = endpoint.hide(text)
+        if not self._has_ended:
+            word = _OPEN_WORD.search(text[-80:])
+            text = text[: len(text) - max(len(word[0]) if word else 0, endpoint.key_begun(text))]
+        return text
 
     async def run(self, seconds: float, changed: Callable[[], None] = lambda: None) -> None:
         began, endpoint = time.monotonic(), self.watcher.endpoint
@@ -64,39 +87,43 @@ class Probe:
             ):
                 async for event in events:
                     self._take(event)
-                    if self.first_token is None and (self.reasoning or self.content):
+                    if self.first_token is None and (self._reasoning or self._content):
                         self.first_token = time.monotonic() - began
                     changed()
         except TimeoutError:
             self.error = ServerError(f"the stream had not ended after {seconds:g} s, so it was cut. Set max_tokens.")
         except ServerError as error:
             self.error = error
-        hide = endpoint.hide
-        self.reasoning, self.content = hide(self.reasoning), hide(self.content)
-        request = JudgeReply(self.prompt, self.reasoning, self.content, self.finish, self.tags)
-        self.sample = await self.watcher.endpoint.host.call(request, Sample)
+        self._has_ended = True
+        self._release_raw()
+        shown, original = (self.reasoning, self.content), (self._reasoning, self._content)
+        sample = await self._judge(*shown)
+        # A mask can cover a closing tag, so the verdict is on the text as it came.
+        self._codes = (sample if shown == original else await self._judge(*original)).codes
+        self.sample = sample
+
+    async def _judge(self, reasoning: str, content: str) -> Sample:
+        request = JudgeReply(self.prompt, reasoning, content, self.finish, self.tags)
+        return await self.watcher.endpoint.host.call(request, Sample)
 
     @property
     def verdict(self) -> str:
-        codes = self.sample.codes if self.sample else ()
-        if self.reasoning.strip():
+        codes = self._codes
+        if self._reasoning.strip():
             return "separate"
         if "reasoning-leak" in codes or "unclosed-thinking" in codes:
             return "inline"
         # Cut off with no sign either way, it may have been thinking whose closing tag never came.
-        return "inconclusive" if self.error or "truncated" in codes or not self.content.strip() else "none"
+        return "inconclusive" if self.error or "truncated" in codes or not self._content.strip() else "none"
 
     def _request(self) -> dict[str, Any]:
         if self.uses_generate:
             sampling = {"max_new_tokens": self.body.get("max_tokens", 1024)}
             own = {key: value for key, value in self.body.items() if key != "max_tokens"}
-            return {"text": self.prompt, "sampling_params": sampling, "stream": True} | own
+            return {"text": _utf8(self.prompt), "sampling_params": sampling, "stream": True} | own
         is_plain_chat = self.turns and all(role in ("system", "user", "assistant") for role, _ in self.turns)
-        messages = [
-            {"role": role, "content": text} for role, text in (self.turns if is_plain_chat else [("user", self.prompt)])
-        ]
-        # JSON allows a lone surrogate, and UTF-8 does not.
-        messages = [each | {"content": each["content"].encode("utf-8", "replace").decode()} for each in messages]
+        turns = self.turns if is_plain_chat else [("user", self.prompt)]
+        messages = [{"role": role, "content": _utf8(text)} for role, text in turns]
         return {"model": self.watcher.status.model or "default", "messages": messages, "stream": True} | self.body
 
     async def _events(self, response: httpx.Response) -> AsyncGenerator[Any, None]:
@@ -121,30 +148,49 @@ class Probe:
             raise ServerError("the stream ended before the answer did.")
 
     def _note_raw(self, text: str) -> None:
-        if len(self.raw) < _RAW_KEPT:
-            self.raw += self.watcher.endpoint.hide(text)[:_RAW_KEPT]
+        if len(self.raw) + len(self._held) < _RAW_KEPT:
+            self._held += self.watcher.endpoint.hide(text)[:_RAW_KEPT]
+
+    def _release_raw(self) -> None:
+        self.raw, self._held = self.raw + self._held, ""
+
+    def _screen_raw(self, grown: list[tuple[str, int]]) -> None:
+        """``grown`` are the texts, each with its length before this event."""
+        endpoint = self.watcher.endpoint
+        if any(endpoint.has_key(text[size - endpoint.key_begun(text[:size]) :]) for text, size in grown):
+            self._held = f"{MASK} (events that spell out the API key)\n" if self._held else ""
+        if not any(endpoint.key_begun(text) for text, _ in grown):
+            self._release_raw()
 
     def _take(self, event: Any) -> None:
         if error := error_in(event):
             raise ServerError(f"the server reported an error in its reply: {self.watcher.endpoint.hide(error)[:300]}")
+        sizes = len(self._reasoning), len(self._content)
         if self.uses_generate:
             text = _text(dig(event, "text"))
             # Cumulative, unless the server was started with --incremental-streaming-output.
-            self.content = text if text.startswith(self.content) else self.content + text
+            self._content = text if text.startswith(self._content) else self._content + text
             finish = dig(event, "meta_info", "finish_reason", "type")
         else:
-            choice = dig(event, "choices", 0)
+            # With n above 1, the choices' tokens arrive mixed.
+            choice = None if dig(event, "choices", 0, "index") else dig(event, "choices", 0)
             message = dig(choice, "delta") or dig(choice, "message")
             name = next((name for name in _REASONING_FIELDS if _text(dig(message, name))), None)
             self.reasoning_field = self.reasoning_field or name
-            self.reasoning += _text(dig(message, name)) if name else ""
-            self.content += _text(dig(message, "content"))
+            self._reasoning += _text(dig(message, name)) if name else ""
+            self._content += _text(dig(message, "content"))
             finish = dig(choice, "finish_reason")
+        self._screen_raw([(self._reasoning, sizes[0]), (self._content, sizes[1])])
         self.finish = _text(finish) or self.finish
         if self.finish in ("abort", "error"):
             raise ServerError(f"the server gave the request up (its finish reason is {self.finish}).")
-        if len(self.reasoning) + len(self.content) > _MOST_TEXT:
+        if len(self._reasoning) + len(self._content) > _MOST_TEXT:
             raise ServerError("the stream passed a million characters, so it was cut. Set max_tokens.")
+
+
+def _utf8(text: str) -> str:
+    """JSON allows a lone surrogate, and UTF-8 does not."""
+    return text.encode("utf-8", "replace").decode()
 
 
 def _text(value: Any) -> str:

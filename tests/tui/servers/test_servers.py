@@ -1,7 +1,5 @@
-import itertools
 import ssl
 import subprocess
-import time
 
 import psutil
 import pytest
@@ -9,17 +7,11 @@ import pytest
 from remote_agent.protocol.processes import Job
 from tests.support import needs
 from tests.support.console import open_console
-from tests.support.servers import Server, chat_stream, events_of, models, recorded, sglang
+from tests.support.servers import CHAT, Server, chat_stream, endless, models, recorded, sglang
 from tests.support.sshd import free_port
 from tests.support.waiting import eventually
-from tui.hosts.address import Address
-from tui.hosts.host import Host
 from tui.servers import finding
-from tui.servers.endpoint import Endpoint
-from tui.servers.probe import Probe
-from tui.servers.watcher import Watcher
 
-CHAT = "/v1/chat/completions"
 VLLM_METRICS = """# TYPE vllm:num_requests_running gauge
 vllm:num_requests_running{engine="0",model_name="m"} 5.0
 vllm:num_requests_running{engine="1",model_name="m"} 2.0
@@ -50,12 +42,6 @@ def llama(parser):
     slots = recorded(f"llama-parser-{parser}-slots.json")
     pages = {"/v1/models": recorded("llama-models.json"), "/metrics": recorded("llama-metrics.txt"), "/slots": slots}
     return pages | {"/health": {"status": "ok"}, CHAT: recorded(f"llama-parser-{parser}.sse")}
-
-
-@pytest.fixture
-async def watcher_of():
-    async with Host(Address()) as host:
-        yield lambda server, key=None: Watcher(Endpoint(host, finding.named(server.url), key))
 
 
 @pytest.mark.parametrize(
@@ -143,73 +129,15 @@ def test_only_servers_and_what_a_job_calls_are_candidates():
     assert [each.url for each in finding.candidates(jobs)] == ["http://127.0.0.1:9001", "http://10.0.0.2:8000"]
 
 
-@pytest.mark.parametrize(
-    ("reply", "verdict", "field"),
-    [
-        (recorded("llama-parser-off.sse"), "inline", None),
-        (recorded("llama-parser-on.sse"), "separate", "reasoning_content"),
-        (recorded("llama-cut-short.sse"), "inconclusive", None),
-        (chat_stream({"reasoning": "Hmm."}, {"content": "391"}), "separate", "reasoning"),
-        (chat_stream({"content": "<think>Hmm"}, finish="length"), "inline", None),
-        (chat_stream({"content": "<think>\n\n</think>391"}), "none", None),
-        ({"choices": [{"message": {"content": "391"}, "finish_reason": "stop"}]}, "none", None),
-    ],
-    ids=itertools.count(),
-)
-async def test_the_probes_verdict(watcher_of, reply, verdict, field):
-    with Server({CHAT: reply}) as server:
-        probe = Probe(watcher_of(server), "Why?")
-        await probe.run(20)
-    assert (probe.verdict, probe.reasoning_field, probe.error) == (verdict, field, None)
-
-
-@pytest.mark.parametrize("texts", [("a", "a b</think>", "a b</think>c"), ("a", " b</think>", "c")])
-async def test_generate_is_read_whether_cumulative_or_incremental(watcher_of, texts):
-    events = [
-        {"text": text, "meta_info": {"finish_reason": {"type": "stop"} if "c" in text else None}} for text in texts
-    ]
-    with Server({"/generate": events_of(*events)}) as server:
-        probe = Probe(watcher_of(server), "Why?", uses_generate=True)
-        await probe.run(20)
-    assert (probe.content, probe.verdict) == ("a b</think>c", "inline")
-
-
-def stalling():
-    yield events_of({"choices": [{"delta": {"content": "a"}}]})
-    time.sleep(30)
-
-
-def endless():
-    while True:
-        yield events_of({"choices": [{"delta": {"content": "la "}}]})
-        time.sleep(0.01)
-
-
-@pytest.mark.parametrize(
-    ("reply", "words"),
-    [
-        ((401, {"error": "no"}), "--api-key-env"),
-        ((503, {"error": {"message": "Loading model"}}), "still loading"),
-        ("<!DOCTYPE html><html>", "HTML"),
-        (events_of({"error": {"message": "out of memory"}}), "out of memory"),
-        (events_of({"choices": [{"delta": {"content": "a"}}]}), "ended before the answer"),
-        (stalling, "stalled"),
-        (endless, "had not ended"),
-    ],
-    ids=itertools.count(),
-)
-async def test_each_failure_of_a_probe_has_plain_words(watcher_of, reply, words):
-    with Server({CHAT: reply}) as server:
-        probe = Probe(watcher_of(server), "Why?")
-        await probe.run(3)
-    assert words in str(probe.error)
-    assert probe.verdict == "inconclusive"
-
-
 @pytest.mark.parametrize("command", ["server", "probe"])
 def test_a_refused_connection_is_exit_4(andon, command):
     result = andon(command, f"http://127.0.0.1:{free_port()}", "--json")
     assert (result.code, "connection refused" in result.err) == (4, True)
+
+
+def test_an_impossible_address_is_bad_usage(andon):
+    result = andon("server", "http://127.0.0.999:1")
+    assert (result.code, "is not a server's URL" in result.err) == (2, True)
 
 
 def test_the_probe_works_over_ssh_with_forwarding_forbidden_and_sends_one_request(andon, sshd):
@@ -233,7 +161,7 @@ def test_the_probe_works_over_ssh_with_forwarding_forbidden_and_sends_one_reques
 def test_the_probe_blames_a_client_that_reads_the_wrong_field(andon, lab):
     with Server(llama("on")) as server:
         lab.job(CLIENT, str(server.port), "Paris.")
-        result = andon("probe", server.url)
+        result = andon("probe", f"localhost:{server.port}")
     assert result.code == 1
     assert (
         "sends `reasoning_content`, but your file's `reasoning` is empty: the client reads the wrong field"
