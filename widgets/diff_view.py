@@ -100,7 +100,8 @@ class DiffView(Scrolling):
 
     def _wrap_block(self, block: Block, width: int) -> list[Line]:
         if block.kind == HEADING:
-            return [[("── ", "faint"), *block.parts, (" " + "─" * width, "faint")]]
+            rest = width - 4 - sum(len(text) for text, _ in block.parts)
+            return [[("── ", "faint"), *block.parts, (" " + "─" * rest, "faint")]]
         if block.kind in (NOTE, FOLD):
             return _wrap(block.parts, width)
         if self.is_unified and block.kind != APART:

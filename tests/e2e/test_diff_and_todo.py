@@ -1,7 +1,5 @@
 import json
 
-import pytest
-
 from tests.support.console import open_console
 
 
@@ -41,16 +39,11 @@ def test_a_repaired_run_agrees_with_one_made_with_the_parser_on_across_hosts(and
     assert ["reasoning-leak", "100%", "0%"] in [line.split() for line in report.splitlines()]
 
 
-@pytest.mark.parametrize(
-    "rename",
-    [lambda n: n, lambda n: f"chatcmpl-{n * 7919}", lambda n: None, lambda n: (n + 1) % 4],
-    ids=["same", "random", "none", "shifted"],
-)
-def test_samples_pair_by_id_or_else_by_prompt(andon, tmp_path, rename):
-    write(tmp_path / "a.jsonl", *map(parsed, (0, 1, 2, 8)))
-    others = (parsed(2, content="another answer"), parsed(1), parsed(0), parsed(3), parsed(5))
-    write(tmp_path / "b.jsonl", *(record | {"id": rename(record["id"])} for record in others))
-    assert counts(andon("diff", "a.jsonl", "b.jsonl", "--json")) == [1, 2, 1, 1, 2]
+def test_generations_of_one_id_are_matched_in_any_order(andon, tmp_path):
+    write(tmp_path / "a.jsonl", *(parsed(1, content=text) for text in "abc"))
+    write(tmp_path / "b.jsonl", *(parsed(1, content=text) for text in "cxab"))
+    for one in ((), ("--id", 1)):
+        assert counts(andon("diff", "a.jsonl", "b.jsonl", *one, "--json")) == [1, 3, 0, 0, 1]
 
 
 def test_one_pair_is_printed_by_id(andon, tmp_path):
@@ -65,17 +58,10 @@ def test_one_pair_is_printed_by_id(andon, tmp_path):
     assert andon("diff", "a.jsonl", "missing.jsonl").code == 2
 
 
-@pytest.mark.parametrize(
-    "row",
-    [
-        lambda n: f'{{"id":  {n}, "x": 1.50}}\n',
-        lambda n: json.dumps({"question": f"question {n}"}) + "\n",
-        lambda n: json.dumps({"uid": f"u{n}", "messages": [{"role": "user", "content": f"question {n}"}]}) + "\n",
-        lambda n: f"question {n}\n",
-    ],
-    ids=["id", "prompt", "messages", "text"],
-)
-def test_todo_writes_the_rows_with_no_good_sample_in_any_file(andon, tmp_path, row):
+def test_todo_writes_the_rows_with_no_good_sample_in_any_file(andon, tmp_path):
+    def row(number):
+        return f'{{"id":  {number}, "x": 1.50}}\n'
+
     (tmp_path / "prompts.jsonl").write_text("".join(map(row, range(6))))
     write(
         tmp_path / "a.jsonl", parsed(0), parsed(1, finish_reason="length"), parsed(2, finish_reason="length"), leaked(3)

@@ -13,6 +13,7 @@ from tui.cli.server import NONE_FOUND, api_key_option, find_servers
 from tui.hosts.address import Unreachable
 from tui.hosts.host import Host
 from tui.servers.blame import blame
+from tui.servers.kinds import OPENAI, SGLANG
 from tui.servers.probe import DEFAULT_PROMPT, Probe, parse_body
 from tui.servers.watcher import Watcher
 from tui.servers.words import queue_note
@@ -55,6 +56,8 @@ async def probe(
     async def ask(host: Host) -> dict[str, Any]:
         watchers, jobs = await find_servers(run, host, url, api_key_env)
         watcher = _choose(watchers, jobs)
+        if generate and watcher.kind not in (None, SGLANG, OPENAI):
+            raise Refusal(f"--generate is SGLang's route, and this server is {watcher.status.kind}. Leave it out.")
         if note := queue_note(watcher.status):
             say(note, aside=True)
         probe = Probe(watcher, prompt, fields, generate, run.config.thinking_tags)

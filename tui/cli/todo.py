@@ -43,7 +43,7 @@ async def todo(run: Invocation, files: tuple[str, ...], prompts: str, output: st
         say(f"{result.todo:,} of {units.count(result.rows, 'row')} are left to do{matched} → {result.output}")
         say(f"{result.never_written:,} were never written; {result.todo - result.never_written:,} are bad.")
         for count, text in (
-            (result.repairable, "Bad only for leaked thinking, which andon repair can mend"),
+            (result.repairable, "Bad only for leaked thinking, which andon repair mends where its end is clear"),
             (result.unmatched, "Records that answer no row of the input"),
             (result.other_prompt, "Records with a row's id but another prompt (is this the right input?)"),
         ):

@@ -105,7 +105,7 @@ def _pair(a: Sequence[Digest], b: Sequence[Digest]) -> tuple[str, list[Pair]]:
         by_prompt = _pair_on("prompt", "id", a, b)
         if sum(bool(ours.prompt) and ours.prompt == theirs.prompt for ours, theirs in by_prompt) > 2 * agreeing:
             return "prompt", by_prompt
-    if by_id or all(any(digest.id or digest.prompt for digest in side) for side in (a, b)):
+    if by_id or not (a and b) or all(any(digest.id or digest.prompt for digest in side) for side in (a, b)):
         return "id", by_id
     return "position, for want of ids and prompts", list(zip(a, b, strict=False))
 

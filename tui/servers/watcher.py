@@ -91,6 +91,8 @@ class Watcher:
         page = await self._get("/metrics") if kind.prefixes else Page(404, "")
         figures = metrics.read_figures(page.text, kind) if page.status == 200 else metrics.Figures()
         hint = kind.enable_metrics if figures == metrics.Figures() else None
+        if page.status not in (200, 404, 501):
+            hint = f"/metrics was refused: {self.endpoint.explain(page)}"
         if kind is SGLANG and hint:
             figures = await self._sglang_load()
         running, waiting = (None if count is None else round(count) for count in (figures.running, figures.waiting))

@@ -92,6 +92,35 @@ def test_a_retry_settles_a_row_and_an_empty_run_none(todo, tmp_path):
     assert todo([asked(0)], [])[1] == [asked(0)]
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda n: {"question": f"question {n}"},
+        lambda n: {"uid": f"u{n}", "messages": [{"role": "user", "content": f"question {n}"}]},
+    ],
+)
+def test_an_input_row_is_known_by_its_prompt_in_any_form(todo, form):
+    assert todo(map(form, range(3)), [row(2), row(0, finish_reason="length")])[1] == [form(0), form(1)]
+
+
+def test_the_input_may_be_plain_text(tmp_path):
+    samples = b"".join(batch.packed for batch in digests(tmp_path / "a.jsonl", [row(1)]))
+    prompts = write(tmp_path / "in.txt", b"question 0\nquestion 1\nquestion 2")
+    write_todo(WriteTodo(str(prompts), f"{tmp_path}/rest", Reading(), samples, "id"), call_into([]))
+    assert (tmp_path / "rest").read_text() == "question 0\nquestion 2\n"
+
+
+@pytest.mark.parametrize(
+    "rename",
+    [lambda n: n, lambda n: f"chatcmpl-{n * 7919}", lambda n: None, lambda n: (n + 1) % 4],
+    ids=["same", "random", "none", "shifted"],
+)
+def test_samples_pair_by_id_or_else_by_prompt(diff, rename):
+    others = (row(2, "another answer"), row(1), row(0), row(3), row(5))
+    result = diff(map(row, (0, 1, 2, 8)), [record | {"id": rename(record["id"])} for record in others])
+    assert result.counts == {"same": 2, "changed": 1, "only_a": 1, "only_b": 2}
+
+
 def test_shards_whose_ids_restart_pair_by_their_prompts_too(diff):
     a = [row(n) | {"id": n % 2} for n in range(4)]
     result = diff(a, [each | {"content": "new"} for each in reversed(a)])

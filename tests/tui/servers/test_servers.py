@@ -102,6 +102,16 @@ async def test_each_kind_of_server_is_read_without_generating(watcher_of, routes
     assert "/health" not in server.paths() or status.kind in ("vllm", "llama.cpp")
 
 
+async def test_metrics_behind_a_key_ask_for_the_key_and_not_for_a_flag(watcher_of):
+    with Server(llama("on") | {"/metrics": (401, {"error": {"message": "Invalid API Key"}})}) as server:
+        assert "--api-key-env" in (await watcher_of(server).poll()).hint
+
+
+def test_generate_is_refused_for_another_kind_of_server(andon):
+    with Server(llama("on")) as server:
+        assert (andon("probe", server.url, "--generate").code, "/generate" in server.paths()) == (2, False)
+
+
 async def test_polls_are_spaced_and_a_counter_gives_a_rate(watcher_of):
     with Server({"/v1/models": models("vllm"), "/metrics": "vllm:generation_tokens_total 100"}) as server:
         watcher = watcher_of(server)
