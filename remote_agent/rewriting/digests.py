@@ -19,7 +19,7 @@ from remote_agent.protocol.rewriting import (
     Picked,
     PickSamples,
 )
-from remote_agent.protocol.samples import RunSpec, Sample, SampleKey
+from remote_agent.protocol.samples import Reading, RunSpec, Sample, SampleKey
 from remote_agent.protocol.session import Refusal
 from remote_agent.samples.discovery import expand
 from remote_agent.samples.findings import judge
@@ -130,4 +130,18 @@ def _read_at(key: SampleKey, follower: Follower, spec: RunSpec, fetcher: Fetcher
 def list_neighbours(request: ListNeighbours, call: Call) -> Neighbours:
     folder = os.path.dirname(request.path) or "."
     others = [path for path in expand((folder,)) if os.path.basename(path) != os.path.basename(request.path)]
-    return Neighbours(tuple(sorted(others, key=os.path.getmtime, reverse=True)[:50]))
+    newest = sorted(others, key=_modified, reverse=True)[:50]
+    # Logs and prompts go last rather than away, since chosen fields may make samples of them.
+    return Neighbours(tuple(sorted(newest, key=_holds_samples, reverse=True)))
+
+
+def _modified(path: str) -> float:
+    try:
+        return os.path.getmtime(path)
+    except OSError:
+        return 0.0
+
+
+def _holds_samples(path: str) -> bool:
+    layout = Follower(path, Reading()).peek()
+    return layout is not None and not layout.doubtful

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -151,16 +152,23 @@ class RunsScreen(Base[None], ModalScreen[None]):
         self._summary.show([[(" ", ""), *line] for line in lines])
 
     async def _load(self) -> None:
-        def show(progress: Message) -> None:
-            assert isinstance(progress, Progress)
-            self._say([[(f"Reading on the host: {progress.share:.0%}", "dim")]])
+        shares = [0.0, 0.0]
 
+        def show(side: int, progress: Message) -> None:
+            assert isinstance(progress, Progress)
+            shares[side] = progress.share
+            self._say([[(f"Reading on the host: {sum(shares) / 2:.0%}", "dim")]])
+
+        loads = [asyncio.create_task(side.load(partial(show, at))) for at, side in enumerate((self._a, self._b))]
         try:
-            await asyncio.gather(self._a.load(show), self._b.load(show))
+            await asyncio.gather(*loads)
         except (Refusal, Unreachable) as error:
             self._say([[("The runs could not be compared.", "bad")]])
             self.rows.show((), self._cells, str(error))
             return
+        finally:
+            for load in loads:
+                load.cancel()
         self._result = result = await compare_runs(self._a, self._b)
         figures: list[Line] = [
             [(f"{name:<25}", "dim"), (f"{left:>9} → {right:<9}", "strong" if left != right else "dim")]

@@ -1,13 +1,14 @@
 """Which sample answers which input row, and which sample of another run, in files as real jobs leave them."""
 
 import json
+import os
 from types import SimpleNamespace
 
 import pytest
 
-from remote_agent.protocol.rewriting import DigestRun, PickSamples, WriteTodo
+from remote_agent.protocol.rewriting import DigestRun, ListNeighbours, PickSamples, WriteTodo
 from remote_agent.protocol.samples import Reading, RunSpec
-from remote_agent.rewriting.digests import digest_run, pick
+from remote_agent.rewriting.digests import digest_run, list_neighbours, pick
 from remote_agent.rewriting.todo import write_todo
 from tests.support.samples import chat, row, write
 from tui.diffing.runs import compare_digests
@@ -147,3 +148,10 @@ def test_an_id_that_names_another_prompt_there_is_passed_over(tmp_path):
     spec = RunSpec((str(write(tmp_path / "b.jsonl", [row(5) | {"id": 0}, row(0) | {"id": 1}])),), Reading())
     (found,) = pick(PickSamples(spec, id="0", prompt="question 0"), call_into([])).samples
     assert found.content == "answer 0"
+
+
+def test_runs_are_offered_before_other_files_of_the_folder(tmp_path):
+    os.utime(write(tmp_path / "old.jsonl", [row(0)]), (0, 0))
+    write(tmp_path / "prompts.jsonl", [asked(0)])
+    paths = list_neighbours(ListNeighbours(str(write(tmp_path / "raw.jsonl", [row(0)]))), call_into([])).paths
+    assert list(map(os.path.basename, paths)) == ["old.jsonl", "prompts.jsonl"]
