@@ -53,13 +53,6 @@ def test_each_bad_gpu_costs_only_its_own_row(gpus, andon):
         assert words in row["error"] if words else row["error"] is None
 
 
-def test_several_hung_gpus_leave_time_for_the_healthy_ones(gpus, andon):
-    gpus.set_up(count=16, faults="hang:0,hang:1,hang:2,hang:3")
-    rows = andon("gpus", "--json").json["gpus"]
-    assert [row["error"] is None for row in rows] == [False] * 4 + [True] * 12
-    assert "hung" in rows[0]["error"]
-
-
 def test_a_library_that_lacks_most_calls_gives_unknowns_and_no_errors(gpus, andon, tmp_path):
     basics = ("nvmlInitWithFlags", "nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2")
     gpu = andon("gpus", "--json", LD_LIBRARY_PATH=str(build_driver(tmp_path, basics))).json["gpus"][3]

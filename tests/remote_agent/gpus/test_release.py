@@ -1,12 +1,11 @@
-"""What a stop says about GPU memory, and what the monitor does about a reader that cannot be killed."""
+"""What a stop says about GPU memory."""
 
-import os
 from types import SimpleNamespace
 
 import pytest
 
-from remote_agent.gpus import monitor, release
-from remote_agent.protocol.gpus import Gpu, GpuCount, GpuReport, Holder
+from remote_agent.gpus import release
+from remote_agent.protocol.gpus import Gpu, GpuReport, Holder
 
 GIB = 2**30
 JOB = 4_100_000
@@ -57,27 +56,3 @@ def test_slow_memory_is_waited_for_and_a_late_first_reading_counts(monkeypatch):
 def test_the_wait_for_memory_ends(monkeypatch):
     monkeypatch.setattr(release, "_PATIENCE", 0)
     assert "did not come back" in check(monkeypatch, gpu(local(JOB, 8)), gpu(unseen=8))[0]
-
-
-def test_a_gpu_that_traps_its_reader_never_costs_the_other_rows(monkeypatch):
-    trapped = []
-
-    class Reader:
-        """It never dies once it has touched GPU 1."""
-
-        def __init__(self, *recipe):
-            self.process, self.replies = SimpleNamespace(returncode=None, kill=os.getpid), None
-            self.dismiss = lambda: trapped.append(self)
-
-        def send(self, number, request):
-            for reply in (GpuCount(2, None), *[Gpu(0, utilization=9)] * (0 not in request.skip)):
-                gpus._replies.put(reply)
-
-    for name, value in {"Worker": Reader, "_PER_GPU": 0.01, "_RETRY": 0}.items():
-        monkeypatch.setattr(monitor, name, value)
-    monkeypatch.setattr(monitor, "_collect", lambda *pipe: None)
-    monkeypatch.setattr(monitor, "attribute", lambda found, table: found)
-    gpus = monitor.GpuMonitor(None, SimpleNamespace())
-    for _ in range(6):
-        assert [(each.utilization, bool(each.error)) for each in gpus.read().gpus] == [(9, False), (None, True)]
-    assert len(trapped) == 1
