@@ -53,7 +53,10 @@ def mend(item: Item, follower: Follower, splitter: Splitter) -> Mended:
         if len(thinking.closings) != 1 or splitter.opens_within(content, inner, len(content)):
             raise Untrusted(UNCLEAR)
         expected[sample.number] = thought, answer = thinking.split(content)
-        text = _move(text, sample, layout, thought, answer)
+        try:
+            text = _move(text, sample, layout, thought, answer)
+        except splicing.NoSuchPlace:  # an odd record, or generations that share what an earlier move has changed
+            raise Untrusted(NO_PLACE) from None
     # The result is read back. If it does not say exactly what was meant, the original is kept instead.
     raw = text.encode()
     try:

@@ -13,6 +13,10 @@ _GAP = re.compile(r"[\s,:]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+class NoSuchPlace(Exception):
+    """The trail does not lead to the kind of value that the change needs."""
+
+
 def replace(text: str, trail: Trail, value: Any) -> str:
     start, end = _span(text, trail)
     return text[:start] + _literal(value, text) + text[end:]
@@ -21,6 +25,8 @@ def replace(text: str, trail: Trail, value: Any) -> str:
 def add_key(text: str, trail: Trail, key: str, value: Any) -> str:
     """Adds it at the end of the object that the trail leads to."""
     start, _ = _span(text, trail)
+    if text[start] != "{":
+        raise NoSuchPlace
     ends = [end for _, _, end in _members(text, start)]
     comma, colon = _separators(text)
     member = f"{comma if ends else ''}{_literal(key, text)}{colon}{_literal(value, text)}"
@@ -30,6 +36,8 @@ def add_key(text: str, trail: Trail, key: str, value: Any) -> str:
 
 def insert_before(text: str, trail: Trail, value: Any) -> str:
     """Puts it into a list, before the item that the trail leads to."""
+    if not trail or type(trail[-1]) is not int:
+        raise NoSuchPlace
     start, _ = _span(text, trail)
     return text[:start] + _literal(value, text) + _separators(text)[0] + text[start:]
 
@@ -37,8 +45,11 @@ def insert_before(text: str, trail: Trail, value: Any) -> str:
 def _span(text: str, trail: Trail) -> tuple[int, int]:
     start, end = text.index("{"), len(text)
     for step in trail:
-        # Where a key is repeated, the last is the one that readers see.
-        start, end = [(start, end) for name, start, end in _members(text, start) if name == step][-1]
+        members = _members(text, start) if text[start] in "{[" else ()
+        found = [(start, end) for name, start, end in members if name == step]
+        if not found:
+            raise NoSuchPlace
+        start, end = found[-1]  # where a key is repeated, the last is the one that readers see
     return start, end
 
 

@@ -147,6 +147,34 @@ def test_every_known_shape_is_repaired_so_that_it_reads_clean_or_is_copied(mend,
         assert (sample.inline, set(gone) - {""}) == (False, {f"<think>{LONG}</think>{A}"})
 
 
+def damaged(value, chance):
+    if chance.random() < 0.06:
+        return chance.choice([None, "", " ", "other", 0, 1.5, True, [], {}, [None], [LEAK, LEAK], {"text": LEAK}, LEAK])
+    if isinstance(value, list):
+        return [damaged(item, chance) for item in value * chance.choice([1, 1, 1, 2])]
+    if isinstance(value, dict):
+        return {key: damaged(item, chance) for key, item in value.items() if chance.random() > 0.04}
+    return value
+
+
+def words_of(record):
+    texts = (leaf if isinstance(leaf, str) else repr(leaf) for leaf in leaves(record) if leaf is not None)
+    return Counter(word for text in texts for word in text.replace("<think>", " ").replace("</think>", " ").split())
+
+
+@pytest.mark.parametrize(
+    ("name", "seed"), [*((name, 0) for name in HEALTHY), ("messages of parts", 4), ("messages of parts", 17)]
+)
+def test_damaged_records_of_every_shape_lose_nothing(mend, name, seed):
+    chance = random.Random(f"{name}{seed}")
+    forms = [with_leak(HEALTHY[name][1], blank) for blank in (True, False)]
+    records = [damaged(chance.choice(forms), chance) for _ in range(60)]
+    records = [*forms, *(record for record in records if isinstance(record, dict))]
+    _, out, redo = mend("".join(line(row=at, **record) for at, record in enumerate(records)), expect_reasoning=True)
+    written = sorted(map(json.loads, (out + redo).splitlines()), key=lambda record: record.pop("row"))
+    assert not any(words_of(before) - words_of(after) for before, after in zip(records, written, strict=True))
+
+
 def test_a_token_count_does_not_make_moved_inline_thinking_look_lost(mend):
     record = line(prompt="?", response=f"{LONG}</think>Paris.", completion_tokens=160)
     assert mend(record, expect_reasoning=True)[0].repaired == 1
