@@ -19,7 +19,7 @@ from remote_agent.protocol.rewriting import (
     Picked,
     PickSamples,
 )
-from remote_agent.protocol.samples import RunSpec, Sample, SampleKey
+from remote_agent.protocol.samples import Reading, RunSpec, Sample, SampleKey
 from remote_agent.protocol.session import Refusal
 from remote_agent.samples.discovery import expand
 from remote_agent.samples.findings import judge
@@ -32,7 +32,7 @@ from remote_agent.samples.showing import as_sample, fetch
 from remote_agent.samples.thinking import splitter
 
 _BATCH = 2000
-_MOST_PICKED = 20
+_MOST_PICKED = 64
 
 
 def fingerprint(value: object) -> int:
@@ -97,13 +97,14 @@ def pick(request: PickSamples, call: Call) -> Picked:
             samples = (_read_at(key, followers[key[0]], request.spec, fetcher) for key in request.keys)
             return Picked(tuple(map(_in_brief, samples) if request.brief else samples))
         index = _indexed(request.spec, call)
-        by_id, by_prompt = [], []
+        prompt = (request.prompt or "").strip()
+        # Ids that count lines differ between runs, so the prompt outranks the id.
+        found: dict[tuple[bool, bool], list[int]] = {(True, True): [], (False, True): [], (True, False): []}
         for row, sample in _samples(index, fetcher, call):
-            if sample.id is not None and str(sample.id) == request.id:
-                by_id.append(row)
-            elif request.prompt and not by_id and (sample.prompt or "").strip() == request.prompt.strip():
-                by_prompt.append(row)
-        return Picked(tuple(as_sample(index, row, fetcher) for row in (by_id or by_prompt)[:_MOST_PICKED]))
+            has_id = sample.id is not None and str(sample.id) == request.id
+            found.get((has_id, bool(prompt) and (sample.prompt or "").strip() == prompt), []).append(row)
+        rows = next(filter(None, found.values()), [])
+        return Picked(tuple(as_sample(index, row, fetcher) for row in rows[:_MOST_PICKED]))
 
 
 def _settled(path: str, spec: RunSpec) -> Follower:
@@ -129,4 +130,18 @@ def _read_at(key: SampleKey, follower: Follower, spec: RunSpec, fetcher: Fetcher
 def list_neighbours(request: ListNeighbours, call: Call) -> Neighbours:
     folder = os.path.dirname(request.path) or "."
     others = [path for path in expand((folder,)) if os.path.basename(path) != os.path.basename(request.path)]
-    return Neighbours(tuple(sorted(others, key=os.path.getmtime, reverse=True)[:50]))
+    newest = sorted(others, key=_modified, reverse=True)[:50]
+    # Logs and prompts go last rather than away, since chosen fields may make samples of them.
+    return Neighbours(tuple(sorted(newest, key=_holds_samples, reverse=True)))
+
+
+def _modified(path: str) -> float:
+    try:
+        return os.path.getmtime(path)
+    except OSError:
+        return 0.0
+
+
+def _holds_samples(path: str) -> bool:
+    layout = Follower(path, Reading()).peek()
+    return layout is not None and not layout.doubtful

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -151,27 +152,35 @@ class RunsScreen(Base[None], ModalScreen[None]):
         self._summary.show([[(" ", ""), *line] for line in lines])
 
     async def _load(self) -> None:
-        def show(progress: Message) -> None:
-            assert isinstance(progress, Progress)
-            self._say([[(f"Reading on the host: {progress.share:.0%}", "dim")]])
+        shares = [0.0, 0.0]
 
+        def show(side: int, progress: Message) -> None:
+            assert isinstance(progress, Progress)
+            shares[side] = progress.share
+            self._say([[(f"Reading on the host: {sum(shares) / 2:.0%}", "dim")]])
+
+        loads = [asyncio.create_task(side.load(partial(show, at))) for at, side in enumerate((self._a, self._b))]
         try:
-            await asyncio.gather(self._a.load(show), self._b.load(show))
+            await asyncio.gather(*loads)
         except (Refusal, Unreachable) as error:
             self._say([[("The runs could not be compared.", "bad")]])
             self.rows.show((), self._cells, str(error))
             return
+        finally:
+            for load in loads:
+                load.cancel()
         self._result = result = await compare_runs(self._a, self._b)
         figures: list[Line] = [
             [(f"{name:<25}", "dim"), (f"{left:>9} → {right:<9}", "strong" if left != right else "dim")]
-            for name, left, right in result.figures
+            for name, left, right in result.figure_rows
         ]
         self._say([[(result.summary, "strong")], *figures])
         self.rows.show(range(len(result.changed)), self._cells, "No paired sample has changed.")
         self.on_row_list_moved()
 
     def on_row_list_moved(self) -> None:
-        self.start(self._name_rows(), "names")
+        if self._result:
+            self.start(self._name_rows(), "names")
 
     async def _name_rows(self) -> None:
         assert self._result
