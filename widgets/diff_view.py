@@ -5,7 +5,7 @@ from itertools import islice, zip_longest
 
 from widgets.canvas import explain_emptiness, scrollbar
 from widgets.diff_blocks import APART, CHANGE, FOLD, HEADING, NOTE, Block
-from widgets.spans import Line, Span, fit
+from widgets.spans import Line, Span, fit, width_of
 from widgets.text_pane import Page, Scrolling
 from widgets.wrapping import lines_from, paint
 

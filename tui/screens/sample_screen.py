@@ -14,6 +14,7 @@ from tui.live.run_state import RunState
 from tui.screens import sample_views as views
 from tui.screens.host_screen import HostScreen
 from widgets.row_list import Column, RowList
+from widgets.spans import spans_of, width_of
 from widgets.text_pane import TextPane
 
 _NOT_FOUND = {"next": "No flagged sample after this one.", "previous": "No flagged sample before this one."}
@@ -35,7 +36,7 @@ class SampleScreen(HostScreen):
         Binding("n", "flagged('next')", "Next ▲", tooltip="Go to the next flagged sample"),
         Binding("N", "flagged('previous')", "Previous ▲", show=False, tooltip="Go to the previous flagged sample"),
         Binding(
-            "/", "search", "Search", tooltip="List only the samples that hold a text; the host searches the whole file"
+            "/", "search", "Search", tooltip="Search the whole file for a text"
         ),
         Binding("f", "follow", "Follow", tooltip="Follow new samples, or stop"),
         Binding("c", "filter", "Filter", show=False, tooltip="List only the samples with a finding"),
@@ -143,8 +144,8 @@ class SampleScreen(HostScreen):
         widest = max((len(str(each[0])) for each in cells.values()), default=0)
         self.list.columns = (
             Column("ID", max(4, widest), right=True),
-            Column("FINDING", 13),
-            Column("TOKENS", 6, right=True, needs=50),
+            Column("FINDING", max([9, *(width_of(spans_of(each[1])) for each in cells.values())])),
+            Column("TOKENS", 6, right=True, needs=44),
             Column("PROMPT"),
         )
         self.list.cursor, self.list.marks = run.cursor, run.marks
