@@ -1,82 +1,105 @@
-"""Reading what a job writes from now on."""
+"""Reading the samples that are added to some files, and never one that was there before."""
 
 from __future__ import annotations
 
-import os
 import time
-from typing import Iterator, Mapping
 
+from remote_agent.guards.ledger import Ledger, files_in
 from remote_agent.protocol.samples import Reading, RunSpec, SampleKey
-from remote_agent.protocol.session import Refusal
-from remote_agent.samples.discovery import expand
-from remote_agent.samples.follower import FIELDS_CHANGED
+from remote_agent.samples.follower import Follower
+from remote_agent.samples.index import Shard
 from remote_agent.samples.run import Run
 from remote_agent.samples.streams import Missing
 
-
-def sizes_near(paths: tuple[str, ...]) -> dict[str, int]:
-    """The size of each sample file in the same folders."""
-    folders = {path if os.path.isdir(path) else os.path.dirname(path) for path in paths}
-    try:
-        return {path: os.path.getsize(path) for path in expand((*paths, *folders)) if os.path.isfile(path)}
-    except (OSError, Refusal):
-        return {}
+SETTLING = 1.0  # seconds in which a rewritten file may still be getting its old rows back
+_COPYING = 200  # rows in one look, which is more like a copy than like a model
+_MOST_BACKLOG = (100_000, 64 << 20)  # lines and bytes
 
 
 class Lookout:
-    def __init__(self, paths: tuple[str, ...], reading: Reading, earlier: Mapping[str, int] | None = None) -> None:
-        """Without the ``earlier`` sizes of the files, all that is in them now is old."""
+    def __init__(self, paths: tuple[str, ...], reading: Reading, ledger: Ledger, from_now: bool = False) -> None:
+        """``from_now`` takes all that the files hold as old. Otherwise the ledger says what is."""
         self.paths = paths
-        self.blind_since: float | None = None
         self.problem = ""
-        is_fresh = earlier is not None
-        self._run = Run(RunSpec(paths, reading), last=(100_000, 64 << 20) if is_fresh else (1, 0))
+        self.has_seen_a_file = False
+        self.has_grown = False  # at the last look, whether or not those samples counted
+        self.has_restarted = False
+        self._ledger = ledger
+        lines, most = _MOST_BACKLOG
+        backlog = (1, 0) if from_now else (lines, min(most, ledger.most_unread(files_in(paths)) + 2))
+        self._run = Run(RunSpec(paths, reading), last=backlog)
+        self._starts: dict[str, int] = {}
+        self._settling: dict[str, float] = {}
+        self._outputs: set[str] = set()
         self._catch_up()
         self._run.read_whole_from_now_on()
-        index = self._run.index
-        self._epoch, self._done = self._run.epoch, 0 if is_fresh else len(index)
-        ends = {shard.follower.path: shard.follower.cursor.offset for shard in index.shards}
-        self.counted = dict(earlier) if earlier is not None else ends  # each file's first offset that is new
-        # A file that was cut since its size was taken is all new.
-        self.counted = {path: size for path, size in self.counted.items() if size <= ends.get(path, size)}
-        self._has_seen_a_file = False
+        self._epoch, self._done = self._run.epoch, len(self._run.index) if from_now else 0
+        for shard in self._run.index.shards if from_now else ():
+            ledger.note_read(shard.follower)
         self._check_sight()
 
-    def new_samples(self) -> Iterator[tuple[int, SampleKey]]:
+    def new_samples(self) -> list[tuple[int, SampleKey]]:
         """The flags and key of each."""
-        run = self._run
         self._catch_up()
-        if run.epoch != self._epoch:
-            if run.restarts[-1] != FIELDS_CHANGED:
-                self.counted = {}
-            self._epoch, self._done = run.epoch, 0
-        self._check_sight()
-        index = run.index
-        while self._done < len(index):
-            key = index.key(self._done)
-            self._done += 1
-            if key[1] >= self.counted.get(key[0], 0):
-                self._counted_up_to(key)
-                yield index.flags[self._done - 1], key
+        if self._run.epoch != self._epoch:
+            self._epoch, self._done, self._starts, self.has_restarted = self._run.epoch, 0, {}, True
+        index, shards = self._run.index, self._check_sight()
+        rows, self._done = range(self._done, len(index)), len(index)
+        touched = {index.shard_of[row] for row in rows}
+        grown = [shard.follower for shard in shards if shard.number in touched]
+        for follower in grown:
+            self._find_start(follower, len(rows))
+        starts = {follower.path: self._starts[follower.path] for follower in grown if follower.path in self._starts}
+        for follower in grown:
+            if follower.path in starts:
+                self._ledger.note_read(follower)
+        self._end_settling()
+        self.has_grown = bool(grown) or (bool(rows) and not self._outputs)
+        keys = ((row, index.key(row)) for row in rows)
+        return [(index.flags[row], key) for row, key in keys if key[0] in starts and key[1] >= starts[key[0]]]
 
-    def _counted_up_to(self, key: SampleKey) -> None:
-        # If the fields change, the file is read again, and no sample may count twice.
-        if self._done == len(self._run.index) or self._run.index.key(self._done)[:2] != key[:2]:
-            self.counted[key[0]] = key[1] + 1
+    def close(self) -> None:
+        self._run.close()
+
+    def _find_start(self, follower: Follower, rows: int) -> None:
+        path = follower.path
+        if path in self._starts:
+            return
+        start, mark = self._ledger.first_new(follower), self._ledger.marks.get(path)
+        if start is not None:
+            self._starts[path] = start
+            self._settling.pop(path, None)
+        elif path not in self._settling or (rows >= _COPYING and mark and follower.cursor.offset < mark.offset):
+            self._settling[path] = time.monotonic() + SETTLING
+
+    def _end_settling(self) -> None:
+        for shard in self._run.index.shards if self._settling else ():
+            follower = shard.follower
+            if shard.rows and time.monotonic() > self._settling.get(follower.path, float("inf")):
+                del self._settling[follower.path]
+                self._starts[follower.path] = follower.cursor.offset
+                self._ledger.note_read(follower)
 
     def _catch_up(self) -> None:
         while not self._run.advance(1.0):
             pass
 
-    def _check_sight(self) -> None:
-        problems = [(shard.follower.path, shard.follower.problem) for shard in self._run.index.shards]
-        real = [pair for pair in problems if pair[1] and (self._has_seen_a_file or not isinstance(pair[1], Missing))]
-        is_blind = bool(real) or (self._has_seen_a_file and not problems)
-        self._has_seen_a_file |= any(problem is None for _, problem in problems)
-        self.problem = (
-            (f"{real[0][0]}: {real[0][1]}" if real else f"{self.paths[0]}: no file is left") if is_blind else ""
+    def _check_sight(self) -> list[Shard]:
+        """The files that count: a job may keep a log of its own in JSONL beside its samples."""
+        every = self._run.index.shards
+        self._outputs.update(
+            shard.follower.path for shard in every if shard.follower.layout and not shard.follower.layout.doubtful
         )
-        self.blind_since = (self.blind_since or time.monotonic()) if is_blind else None
-
-    def close(self) -> None:
-        self._run.close()
+        shards = [
+            shard
+            for shard in every
+            if shard.follower.path in self._outputs or not (shard.follower.layout or shard.follower.problem)
+        ] or every
+        problems = [(shard.follower.path, shard.follower.problem) for shard in shards]
+        real = [pair for pair in problems if pair[1] and (self.has_seen_a_file or not isinstance(pair[1], Missing))]
+        if real:
+            self.problem = f"{real[0][0]}: {real[0][1]}"
+        else:
+            self.problem = f"{self.paths[0]}: no file is left" if self.has_seen_a_file and not problems else ""
+        self.has_seen_a_file |= any(problem is None for _, problem in problems)
+        return shards

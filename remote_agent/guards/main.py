@@ -11,6 +11,7 @@ from remote_agent.calls import Call, read_messages
 from remote_agent.core import prepare_process
 from remote_agent.guards import records
 from remote_agent.guards.guard import Guard
+from remote_agent.guards.journal import Journal
 from remote_agent.outbox import Outbox, write_fully
 from remote_agent.processes.table import Table
 from remote_agent.protocol.codec import decode
@@ -32,12 +33,13 @@ def main(incoming: int, outgoing: int, bundle: object, argument: bytes) -> None:
             write_fully(file, f"{line}\n".encode())
         link.send(RecordLine(line))
 
+    journal = Journal(guard_id, request, record)
     try:
-        guard = Guard(guard_id, request, Table(settings.scope), record)
+        guard = Guard(request, Table(settings.scope), journal)
         # Set from another thread, because the handler may interrupt the very wait that holds the event's lock.
         signal.signal(signal.SIGTERM, lambda number, frame: threading.Thread(target=guard.dismissed.set).start())
         file = records.create(guard_id) if request.orders.detach else None
-        guard.announce()
+        journal.open(guard.subject)
     except (Refusal, OSError) as refusal:
         link.send(Failure(str(refusal), refused=True))
     else:

@@ -35,8 +35,8 @@ class Judge:
         firings = [window.add(flags, key) for window in self._windows]
         return next(filter(None, firings), None)
 
-    def note_new_job(self) -> None:
-        """The windows go on across the jobs of a loop, but a silence does not."""
+    def note_activity(self) -> None:
+        """Ends a silence. The windows go on, across files and across the jobs of a loop."""
         self._quiet = 0.0
 
     def note_running_time(self, seconds: float) -> Firing | None:

@@ -156,6 +156,16 @@ class JobFinder:
         )
 
 
+def sample_files_of(members: list[Entry], snapshot: Snapshot) -> tuple[str, ...]:
+    """What those processes write at this moment, with nothing remembered."""
+
+    def look(entry: Entry) -> _Look:
+        return _Look(entry, 0.0, 0.0, held.descriptors(entry.pid), None)
+
+    piped = _files_behind_pipes([look(entry) for entry in snapshot.entries.values() if entry.name == "tee"])
+    return _unique(path for member in members for path in _sample_files(look(member), piped))
+
+
 def _unique(texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(texts))
 

@@ -54,6 +54,11 @@ class Follower:
         """Bytes of the file that have been read."""
         return min(self.size, self._source.file.tell()) if self._source else self.size
 
+    @property
+    def edges(self) -> tuple[tuple[int, bytes], ...]:
+        """The first and last bytes of what has been read, and where they are."""
+        return tuple(self._edges)
+
     def read(self) -> Iterator[Item]:
         """The items not yet given. The caller may stop at any one, and call again."""
         try:

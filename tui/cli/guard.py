@@ -10,20 +10,23 @@ import click
 
 from remote_agent import action_log
 from remote_agent.protocol.control import MakePlan, Plan
-from remote_agent.protocol.guards import CancelGuard, Orders, Record, RecordLine, Records, WatchGuards
+from remote_agent.protocol.guards import ArmGuard, CancelGuard, Orders, Record, RecordLine, Records, WatchGuards
 from remote_agent.protocol.session import Refusal
 from tui import actions
 from tui.cli.confirming import confirm, require_one_job
 from tui.cli.invocation import Invocation, Number, command, field_option
-from tui.cli.output import Exit, say, say_json, table
+from tui.cli.output import Exit, complain, say, say_json, table
 from tui.guards import GuardState, Proposal, parse_rule, propose, read_record, read_records
 from tui.history import History
+from tui.hosts.address import LOCAL, Unreachable
 from tui.hosts.host import Host
+from tui.hosts.link import LinkLost
 from tui.live.memory import Memory
 from widgets import units
 
 Found = list[tuple[str, GuardState]]
 _ACTION_LINES = ("intent", "signal", "outcome", "end")
+_UNGUARDED = "The guard ends with the link, so the job is no longer guarded. --detach keeps one on the host."
 
 
 @click.command(short_help="Pause or stop a job by itself if its samples turn bad.")
@@ -111,7 +114,8 @@ async def _list(run: Invocation) -> Found:
 async def _cancel(run: Invocation, guard_id: str) -> Found:
     owners = [name for name, each in await guards_on_each_host(run) if each.id == guard_id]
     if not owners:
-        run.fail(run.host_names()[0], f"there is no guard {guard_id}. andon guard --list shows them.", Exit.NO)
+        if not run.errors:  # it may be on the host that did not answer
+            run.fail(run.host_names()[0], f"there is no guard {guard_id}. andon guard --list shows them.", Exit.NO)
         return []
     record = await run.attempt(owners[0], lambda host: host.call(CancelGuard(guard_id), Record))
     state = read_record(record, owners[0]) if record else None
@@ -135,7 +139,7 @@ async def _arm(run: Invocation, orders: Orders, samples: dict[str, str], every_j
     async def prepare(host: Host) -> list[Proposal]:
         plan = await host.call(MakePlan(orders.pattern, orders.regex), Plan)
         require_one_job(plan, every_job)
-        own = replace(orders, samples=samples.get(host.name))
+        own = replace(orders, samples=samples.get(host.name), is_shard=len(plan.jobs) > 1)
         proposals = []
         for job in plan.jobs:
             proposal = await propose(host, own, plan.boot, job.root.identity, team)
@@ -153,28 +157,41 @@ async def _arm(run: Invocation, orders: Orders, samples: dict[str, str], every_j
             say(f"Note: {caution}", colour="yellow", aside=run.as_json)
     if not proposals or run.exit == Exit.REFUSED or not await confirm(run, "Arm the guard?", yes):
         return []
-    states = await asyncio.gather(*(_keep(run, proposal) for proposal in proposals))
+    if not orders.detach and orders.then != "log":
+        try:
+            History().append("")
+        except OSError as error:
+            raise Refusal(f"The action log {History().path} cannot be written ({error.strerror}).") from None
+    try:
+        states = await asyncio.gather(*(_keep(run, proposal, len(proposals) > 1) for proposal in proposals))
+    except asyncio.CancelledError:
+        after = "andon guard --list shows what was armed" if orders.detach else "The job is no longer guarded"
+        complain(f"interrupted. {after}.")
+        raise
     return [(each.request.host, state) for each, state in zip(proposals, states, strict=True) if state]
 
 
-async def _keep(run: Invocation, proposal: Proposal) -> GuardState | None:
+async def _keep(run: Invocation, proposal: Proposal, has_company: bool) -> GuardState | None:
     """Until a detached guard is armed, or an attached one closes."""
-    request, history, lines = proposal.request, History(), []
-    if not request.orders.detach and request.orders.then != "log":
-        try:
-            history.append("")
-        except OSError as error:
-            raise Refusal(f"The action log {history.path} cannot be written ({error.strerror}).") from None
+    request, history = proposal.request, History()
+    lines: list[str] = []
+    label = f"{request.host} {request.root[0]}: " if has_company else ""
 
     async def listen(host: Host) -> bool:
-        async for line in host.stream(request, RecordLine):
-            lines.append(line.text)
-            entry = json.loads(line.text)
-            if entry["kind"] in _ACTION_LINES:
-                with contextlib.suppress(OSError):
-                    history.append(line.text)
-            if text := _describe(entry, request.orders.detach):
-                say(text, bold=entry["kind"] == "told", aside=run.as_json)
+        try:
+            async for line in host.stream(request, RecordLine):
+                lines.append(line.text)
+                entry = json.loads(line.text)
+                if entry["kind"] in _ACTION_LINES:
+                    with contextlib.suppress(OSError):
+                        history.append(line.text)
+                if text := _describe(entry, request):
+                    say(label + text, bold=entry["kind"] == "told", aside=run.as_json)
+        except LinkLost as error:
+            advice = "andon guard --list shows whether it was armed." if request.orders.detach else _UNGUARDED
+            raise Unreachable(f"{error}.\n{advice}") from None
+        if not request.orders.detach and json.loads(lines[-1])["kind"] != "closed":
+            raise Unreachable("the guard was killed on the host, so the job is no longer guarded.")
         return True
 
     is_whole = await run.attempt(request.host, listen)
@@ -185,12 +202,15 @@ async def _keep(run: Invocation, proposal: Proposal) -> GuardState | None:
     return state
 
 
-def _describe(entry: dict[str, Any], is_detached: bool) -> str | None:
-    if entry["kind"] == "armed" and is_detached:
-        return f"Guard {entry['id']} is armed, and stays on the host. To end it: andon guard --cancel {entry['id']}"
+def _describe(entry: dict[str, Any], request: ArmGuard) -> str | None:
+    if entry["kind"] == "armed" and request.orders.detach:
+        cancel = f"andon guard --cancel {entry['id']}" + ("" if request.host == LOCAL else f" -H {request.host}")
+        return f"Guard {entry['id']} is armed, and stays on the host. To end it: {cancel}"
+    if entry["kind"] == "following":
+        files = ", ".join(entry["files"]) or "no file yet"
+        return f"Now guarding {entry['job']['title']} ({entry['job']['pid']}): {files}."
     templates = {
         "armed": "Guard {id} is armed until this command ends.",
-        "following": "Now guarding {job[title]} ({job[pid]}).",
         "signal": "{signal} → {title} ({pid})",
         "told": "{text}.",
         "executed": "--exec: {result}",

@@ -1,0 +1,234 @@
+"""A guard run in the test's own process, against real jobs. It can see only the test's descendants."""
+
+import json
+import os
+import shlex
+import signal
+import sys
+import threading
+
+import pytest
+
+from remote_agent.guards import guard as module
+from remote_agent.guards import lookout, trail
+from remote_agent.guards.guard import Guard
+from remote_agent.guards.journal import Journal
+from remote_agent.guards.posting import loops_above, prepare
+from remote_agent.processes import procfs
+from remote_agent.processes.entry import Entry
+from remote_agent.processes.scan import look_up
+from remote_agent.processes.snapshot import Snapshot
+from remote_agent.processes.table import Table
+from remote_agent.protocol.guards import ArmGuard, Orders, PrepareGuard
+from remote_agent.protocol.session import Refusal
+from tests.support.lab import is_paused, is_running
+from tests.support.terminal import Terminal
+from tests.support.waiting import wait_for
+from tui.guards import parse_rule
+
+# It runs each line of Python that is put in its feed.
+JOB = """
+    name = sys.argv[1]
+    def write(file, good=0, bad=0):
+        for n in range(good + bad):
+            row = {"reasoning": "Hm.", "content": "Yes."} if n < good else {"reasoning": "", "content": "A</think>B"}
+            print(json.dumps({"id": os.urandom(8).hex(), **row}), file=file, flush=True)
+    out = open(name + ".jsonl", "a") if sys.argv[2:] != ["-"] else sys.stdout
+    feed = open(name + ".feed", "a+")
+    feed.seek(0)
+    mark(name, os.getpid())
+    ready()
+    while True:
+        exec(feed.readline() or "time.sleep(0.01)")
+"""
+LOOP = 'for name in a b c; do "$@" $name; done'
+
+
+class Running:
+    def __init__(self, request, table):
+        self.entries = []
+        self.guard = Guard(request, table, Journal("g", request, lambda line: self.entries.append(json.loads(line))))
+        self.thread = threading.Thread(target=self.guard.run)
+        self.thread.start()
+
+    def told(self):
+        wait_for(lambda: not self.thread.is_alive(), lambda: f"the guard to close: {self.entries}")
+        return [entry for entry in self.entries if entry["kind"] == "told"][-1]
+
+    def follows(self, *names):
+        def files():
+            return [[os.path.basename(path) for path in each["files"]] for each in self.entries if "files" in each]
+
+        wait_for(lambda: list(names) in files(), lambda: f"{names} in {self.entries}")
+
+
+@pytest.fixture
+def arm(lab, monkeypatch):
+    monkeypatch.setattr(module, "POLL", 0.05)
+    monkeypatch.setattr(module, "BLIND_FOR", 0.3)
+    monkeypatch.setattr(lookout, "SETTLING", 0.1)
+    monkeypatch.setattr(trail, "_IDLE_RANGE", (0.1, 0.1))
+    running = []
+
+    def start(pid, rule="any>20%/10", then="pause", scope=None, **orders):
+        orders, table = Orders((parse_rule(rule),), then, lab.token, **orders), Table(scope or os.getpid())
+        root = look_up(int(pid)).identity
+        post = prepare(PrepareGuard(orders, procfs.boot(), root), table)
+        running.append(Running(ArmGuard(orders, procfs.boot(), root, post.files, "here", "me", lab.token), table))
+        return running[-1]
+
+    yield start
+    for each in running:
+        each.guard.dismissed.set()
+        each.thread.join()
+
+
+@pytest.fixture
+def do(lab):
+    def run(code, name="a", wait=True):
+        token = os.urandom(4).hex()
+        with (lab.folder / f"{name}.feed").open("a") as file:
+            file.write(f"{code}; mark({token!r})\n")
+        if wait:
+            lab.wait_for_mark(token)
+
+    return run
+
+
+@pytest.fixture
+def loop(lab):
+    """The first job of a shell's loop."""
+    lab.start("bash", "-c", LOOP, "bash", sys.executable, lab.script(JOB))
+    return lab.wait_for_mark("a")
+
+
+def finish(do, name="a", first="pass"):
+    do(f"{first}; os._exit(0)", name, wait=False)
+
+
+BAD = '{"reasoning": "", "content": "Old.</think>Row."}\n'
+
+
+def test_it_moves_with_the_job_to_a_file_that_it_resumes(lab, arm, do):
+    (lab.folder / "next.jsonl").write_text(BAD * 30)
+    guard = arm(lab.job(JOB, "a").pid)
+    do("out.close(); out = open('next.jsonl', 'a'); write(out, good=7)")
+    guard.follows("next.jsonl")
+    do("write(out, bad=3)", wait=False)
+    assert guard.told()["text"] == "Paused: 3 of the last 10 samples were flagged"
+
+
+def test_a_second_file_does_not_make_the_first_count_twice(lab, arm, do):
+    guard = arm(lab.job(JOB, "a").pid)
+    do("write(out, good=8, bad=2)")
+    do("more = open('b.jsonl', 'a')")
+    guard.follows("a.jsonl", "b.jsonl")
+    finish(do, first="write(more, bad=1)")
+    assert guard.told()["text"].endswith("3 of the last 10 samples were flagged")
+    assert next(entry for entry in guard.entries if entry["kind"] == "fired")["first"][0].endswith("a.jsonl")
+
+
+def test_a_part_that_is_put_away_is_not_a_lost_file(lab, arm, do):
+    guard = arm(lab.job(JOB, "a").pid)
+    do("write(out, good=1); out.close(); os.rename('a.jsonl', 'a.done')")
+    guard.follows()
+    do("out = open('b.jsonl', 'w'); write(out, bad=10)", wait=False)
+    assert guard.told()["done"] == "Paused"
+
+
+def test_a_file_replaced_under_a_job_that_writes_on_is_no_stall(lab, arm, do):
+    job = lab.job(JOB, "a")
+    do("write(out, good=1)")
+    guard = arm(job.pid, "stalled>1s", "stop")
+    (lab.folder / "edited").write_text(BAD)
+    (lab.folder / "edited").replace(lab.folder / "a.jsonl")
+    assert (guard.told()["event"], is_running(job.pid)) == ("unreadable", True)
+
+
+def test_the_writer_of_a_pipe_to_tee_is_the_one_paused(lab, arm, do):
+    shell = lab.start("sh", "-c", '"$@" a - | tee out.jsonl', "sh", sys.executable, lab.script(JOB))
+    pid = int(lab.wait_for_mark("a"))
+    wait_for((lab.folder / "out.jsonl").exists)
+    guard = arm(pid)
+    do("write(out, bad=10)", wait=False)
+    assert (guard.told()["done"], is_paused(pid), is_paused(shell.pid)) == ("Paused", True, False)
+
+
+def test_shards_that_share_a_named_folder_answer_only_for_their_own_files(lab, arm, do):
+    good, bad = lab.job(JOB, "a"), lab.job(JOB, "b")
+    guards = [arm(job.pid, then="stop", samples=str(lab.folder), is_shard=True) for job in (good, bad)]
+    do("write(out, bad=10)", "b", wait=False)
+    assert (guards[1].told()["done"], bad.wait()) == ("Stopped", -signal.SIGTERM)
+    finish(do, first="write(out, good=10)")
+    assert (guards[0].told()["event"], good.wait()) == ("ended", 0)
+
+
+def test_a_successor_does_not_answer_for_what_another_wrote_to_its_file(lab, arm, do, loop):
+    guard = arm(loop, follow=True)
+    (lab.folder / "b.jsonl").write_text(BAD * 30)
+    wait_for(lambda: str(lab.folder / "b.jsonl") in guard.guard._trail._ledger.marks)
+    finish(do)
+    guard.follows("b.jsonl")
+    finish(do, "b", "write(out, good=10)")
+    guard.follows("c.jsonl")
+    finish(do, "c")
+    assert guard.told()["event"] == "ended"
+
+
+def test_a_job_that_ends_as_it_meets_the_rule_still_holds_its_loop(lab, arm, do, loop, monkeypatch):
+    act_for = module.act_for
+
+    def too_late(*arguments):
+        if is_running(int(loop)):
+            finish(do)
+            wait_for(lambda: not is_running(int(loop)))
+        return act_for(*arguments)
+
+    monkeypatch.setattr(module, "act_for", too_late)
+    guard = arm(loop, follow=True)
+    do("write(out, bad=10)", wait=False)
+    told = guard.told()
+    assert (told["done"], told["ok"], told["job"]["command"][-2:]) == ("Paused", True, " b")
+    assert is_paused(told["job"]["pid"])
+
+
+def test_a_slow_command_leaves_no_successor_unwatched(lab, arm, do, loop):
+    guard = arm(loop, follow=True, command=f"until test -e {lab.folder}/go; do sleep 0.02; done")
+    finish(do)
+    try:
+        do("write(out, bad=10)", "b", wait=False)
+        second = int(lab.wait_for_mark("b"))
+        wait_for(lambda: is_paused(second))
+    finally:
+        (lab.folder / "go").touch()
+    assert (guard.told()["done"], guard.entries[-1]["kind"]) == ("Paused", "closed")
+
+
+@pytest.mark.parametrize("on_int", ["signal.SIG_DFL", "lambda *_: os._exit(0)"], ids=["dies", "exits cleanly"])
+def test_a_loop_typed_at_a_prompt_is_stopped_or_said_not_to_be(lab, arm, do, on_int):
+    with Terminal(["env", "HISTFILE=", "bash", "--norc"], lab.folder) as terminal:
+        terminal.press(LOOP.replace('"$@"', shlex.join([sys.executable, lab.script(JOB)])), "Enter")
+        pid, scope = lab.wait_for_mark("a"), int(terminal.tmux("display", "-p", "#{pid}"))
+        do(f"signal.signal(signal.SIGINT, {on_int})")
+        with pytest.raises(Refusal, match="interactive shell"):
+            arm(pid, follow=True, scope=scope)
+        guard = arm(pid, then="stop", follow=True, scope=scope)
+        do("write(out, bad=10)", wait=False)
+        told, dies = guard.told(), on_int == "signal.SIG_DFL"
+        assert (told["ok"], "the loop has started" in told["text"]) == (dies, not dies)
+
+
+@pytest.mark.parametrize(
+    ("above", "loops"),
+    [
+        ([("sh", "-c", "job a; job b"), ("tmux", "new")], 1),
+        ([("sh", "-c", "job a; job b"), ("sshd: me@notty",)], 1),
+        ([("sh", "-c", "job a; job b"), ("/lib/systemd/systemd", "--user")], 1),
+        ([("bash", "-c", "for x in a b; do job $x; done"), ("python", "notebook.py")], 1),
+        ([("sh", "-c", "job a > log"), ("python", "driver.py")], 2),
+        ([("tmux", "new")], 0),
+    ],
+)
+def test_what_starts_other_peoples_jobs_too_is_no_loop(above, loops):
+    entries = {10 + n: Entry(10 + n, 0, 11 + n, argv[0], argv) for n, argv in enumerate([("job",), *above])}
+    assert len(loops_above(entries[10], Snapshot(entries, {}))) == loops
