@@ -12,6 +12,7 @@ import platformdirs
 
 from remote_agent.protocol.samples import FIELDS
 from remote_agent.protocol.session import Refusal
+from tui.hosts.address import Address, Destination
 
 Rule = tuple[str, Callable[[Any], bool]]
 
@@ -24,6 +25,17 @@ def _is_texts(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(map(_is_text, value))
 
 
+def _passes(read: Callable[[str], object]) -> Callable[[Any], bool]:
+    def test(value: Any) -> bool:
+        try:
+            return _is_text(value) and bool(read(value))
+        except Refusal:
+            return False
+
+    return test
+
+
+_is_host = _passes(Destination.parse)
 _TEXT: Rule = ("a string", _is_text)
 _TABLE: Rule = ("a table", lambda value: isinstance(value, dict))
 _TOP: dict[str, Rule] = {
@@ -39,8 +51,8 @@ _TOP: dict[str, Rule] = {
     "groups": _TABLE,
 }
 _HOST: dict[str, Rule] = {
-    "address": _TEXT,
-    "via": _TEXT,
+    "address": ("[user@]host[:port] or an ssh_config alias", _is_host),
+    "via": ("a command with its quotes closed", _passes(lambda text: Address(via=text).via_words)),
     "python": _TEXT,
     "ssh": ('"auto", "builtin" or "system"', lambda value: value in ("auto", "builtin", "system")),
     "samples": _TEXT,
@@ -93,8 +105,13 @@ def load_config() -> Config:
     _check(path, "", top, _TOP)
     hosts, groups = top.get("hosts", {}), top.get("groups", {})
     _check(path, "fields.", top.get("fields", {}), dict.fromkeys(FIELDS, _TEXT))
-    _check(path, "groups.", groups, dict.fromkeys(groups, ("a list of host names", _is_texts)))
     _check(path, "hosts.", hosts, dict.fromkeys(hosts, _TABLE))
+    _check(path, "groups.", groups, dict.fromkeys(groups, ("a list of host names", _is_texts)))
+    for group, names in groups.items():
+        for name in (name for name in names if name not in hosts):
+            if not _is_host(name) or (name in groups and name != group):
+                kind = "a group" if name in groups else "not one"
+                raise Refusal(f"{path}: groups.{group} should be a list of host names, and {name!r} is {kind}.")
     for name, table in hosts.items():
         _check(path, f"hosts.{name}.", table, _HOST)
     return Config(

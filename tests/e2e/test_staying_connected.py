@@ -6,11 +6,14 @@ import signal
 import pytest
 
 from remote_agent.protocol.frames import FIRST, MAGIC
+from remote_agent.protocol.session import Refusal
 from tests.support.console import open_console, own_state, showing
 from tests.support.lab import LEAKING_JOB, is_running
 from tests.support.relay import Relay
 from tests.support.sshd import free_port
+from tui.config import load_config
 from tui.history import History
+from tui.hosts import link
 from tui.hosts.address import Destination
 
 SLOW_TO_EXIT = """
@@ -31,15 +34,18 @@ def relayed(sshd, tmp_path):
         yield relay, sshd.address(ssh_config=str(tmp_path / "relayed"))
 
 
-async def test_a_black_hole_makes_the_screen_stale_and_no_sample_is_lost_or_doubled(lab, relayed):
+async def test_a_black_hole_makes_the_screen_stale_and_no_sample_is_lost_or_doubled(lab, relayed, monkeypatch):
     relay, address = relayed
     job = lab.job(LEAKING_JOB)
     async with open_console(address) as console:
         await console.sees("Reasoning is leaking")
-        relay.is_black_hole = True
-        await console.sees("○ stale", "No link: no answer")
+        assert link._BEAT * (link._MISSED_BEATS + 1) < 10
+        with monkeypatch.context() as hurry:
+            hurry.setattr(link, "_BEAT", 0.1)
+            relay.is_black_hole = True
+            await console.sees("○ stale", "No link: no answer")
         await console.press("x")
-        await console.sees("Signals wait until it is back")
+        await console.sees("The link is down")
         job.send_signal(signal.SIGSTOP)
         relay.is_black_hole = False
         relay.reset()
@@ -123,14 +129,18 @@ def test_a_group_is_stopped_with_one_plan_and_an_unreachable_host_gives_exit_4(
         ("[hosts.a]\ntotal = 'many'", "hosts.a.total should be a whole number above 0"),
         ("[hosts.a]\npyhton = 'x'", "hosts.a.pyhton is not a setting. Did you mean python?"),
         ("[groups]\na = 'b'", "groups.a should be a list of host names"),
+        ("[hosts.a]\naddress = 'a b'", "hosts.a.address should be [user@]host[:port]"),
+        ("[hosts.a]\nvia = 'sh \"'", "hosts.a.via should be a command"),
+        ("[groups]\na = ['x']\nb = ['a']", "groups.b should be a list of host names, and 'a' is a group"),
         ("grace = nan", "grace should be a number of seconds"),
         ("grace = ", "is not valid TOML"),
     ],
 )
-def test_a_mistake_in_the_config_names_the_file_the_key_and_what_was_expected(andon, write_config, text, words):
+def test_a_mistake_in_the_config_names_the_file_the_key_and_what_was_expected(write_config, text, words):
     path = write_config(text)
-    result = andon("gpus")
-    assert (result.code, str(path) in result.err, words in result.err) == (2, True, True)
+    with pytest.raises(Refusal) as refusal:
+        load_config()
+    assert (str(path) in str(refusal.value), words in str(refusal.value)) == (True, True)
 
 
 def test_more_than_256_hosts_are_refused_before_any_is_tried(andon):

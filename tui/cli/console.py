@@ -69,7 +69,7 @@ async def open_console(run: Invocation, states: Sequence[HostState], history: Hi
         if not await connecting:
             return
     else:
-        await _connect_those_that_ask(states)
+        await _connect_those_that_ask(run, states)
     if not (prompts.has_terminal() and sys.stdout.isatty()):
         raise Refusal("The console needs a terminal. In scripts, use andon ps, check, tail or stop.")
     from tui.app import Andon
@@ -80,13 +80,12 @@ async def open_console(run: Invocation, states: Sequence[HostState], history: Hi
     run.raise_exit(Exit.UNKNOWN if app.return_code else Exit.DONE)
 
 
-async def _connect_those_that_ask(states: Sequence[HostState]) -> None:
+async def _connect_those_that_ask(run: Invocation, states: Sequence[HostState]) -> None:
     """Questions are answered before the console takes the terminal. A slow host goes on connecting behind it."""
     for state in states:
-        state.first_connection = asyncio.create_task(state.host.connect(prompts.has_terminal()))
+        state.first_connection = run.connecting(state.host.name)
     pending = [state.first_connection for state in states if state.first_connection]
     await asyncio.wait(pending, timeout=_HEAD_START)
     while prompts.terminal().locked():
-        async with prompts.terminal():
-            pass
+        await prompts.all_answered()
         await asyncio.wait(pending, timeout=_HEAD_START)

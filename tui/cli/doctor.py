@@ -22,7 +22,11 @@ _STEPS = ("reach", "log in", "Python", "/proc", "pidfd", "GPUs", "servers")
 _FAILURES = (
     ("Python", r"Python 3\.8", "Install Python 3.8 or later on the host, or name one with --python PATH."),
     ("/proc", r"/proc belongs", "Mount a /proc of its own in that PID namespace."),
-    ("log in", r"(?i)denied|host key|authentication", "Get ssh HOST to work first; andon follows the same config."),
+    (
+        "log in",
+        r"(?i)denied \(|denied: the login|host key|authentication",
+        "Get ssh HOST to work first; andon follows the same config.",
+    ),
     ("Python", r"no answer within|as it started", "Make the login scripts quiet for shells that are not interactive."),
     ("reach", r"", "Check the name, the port, the network and any --via command. ssh -v HOST shows more."),
 )

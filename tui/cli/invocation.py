@@ -1,9 +1,11 @@
 """The options that commands share, and running a command's work on each of its hosts."""
 
 import asyncio
+import contextlib
 import functools
 import math
 import os
+import resource
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -101,12 +103,14 @@ class Invocation:
     def adopt(self, host: Host) -> None:
         self._opened[host.name] = host
 
-    async def connected(self, name: str) -> Host:
-        host = self.host(name)
+    def connecting(self, name: str) -> asyncio.Task[None]:
         if name not in self._connecting:
-            self._connecting[name] = asyncio.create_task(host.connect(prompts.has_terminal()))
-        await self._connecting[name]
-        return host
+            self._connecting[name] = asyncio.create_task(self.host(name).connect(prompts.has_terminal()))
+        return self._connecting[name]
+
+    async def connected(self, name: str) -> Host:
+        await self.connecting(name)
+        return self.host(name)
 
     async def attempt(self, name: str, work: Callable[[Host], Awaitable[T]]) -> T | None:
         """Does the work on that host. A failure is reported, and raises the exit code, but stops nothing else."""
@@ -176,6 +180,15 @@ class Invocation:
         await asyncio.gather(*(host.close() for host in self._opened.values()))
 
 
+def _allow_many_descriptors() -> None:
+    """Each host takes several, and the usual limit is 256 on macOS and 1,024 on Linux."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 32 * MAX_HOSTS if hard == resource.RLIM_INFINITY else min(32 * MAX_HOSTS, hard)
+    if 0 <= soft < wanted:
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
 def command(with_json: bool = True) -> Callable[[Callable[..., Coroutine[Any, Any, None]]], Command]:
     """Adds the shared options to an async function, which gets an Invocation and sets its exit code."""
 
@@ -195,6 +208,7 @@ def command(with_json: bool = True) -> Callable[[Callable[..., Coroutine[Any, An
                 finally:
                     await invocation.close()
 
+            _allow_many_descriptors()
             asyncio.run(work_and_close())
             return invocation.exit
 

@@ -24,6 +24,10 @@ class Unreachable(Exception):
     """A host or server could not be reached, or went away. The text names the cause and the next step."""
 
 
+class NeedsLogin(Unreachable):
+    """Trying again will not help until someone is at the terminal, or mends the keys."""
+
+
 @dataclass(frozen=True)
 class Destination:
     host: str

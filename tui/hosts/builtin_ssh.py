@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from typing import Any
 
 with warnings.catch_warnings():  # cryptography warns of old ciphers as asyncssh imports them
@@ -12,7 +13,7 @@ with warnings.catch_warnings():  # cryptography warns of old ciphers as asyncssh
     import asyncssh
 
 from tui.hosts import prompts
-from tui.hosts.address import Address, Destination, Unreachable
+from tui.hosts.address import Address, Destination, NeedsLogin, Unreachable
 from tui.hosts.host_keys import KnownKeys
 from tui.hosts.pipes import Pipe
 from tui.hosts.ssh_config import SshConfig, resolve
@@ -38,6 +39,7 @@ class _Login(asyncssh.SSHClient):
         self._may_ask = may_ask
         self._secrets = secrets  # kept in memory, so that a reconnect need not ask again
         self._remembered = dict(secrets)
+        self._answers: dict[str, str] = {}
         self._tries = int(config.get("numberofpasswordprompts", "3"))
 
     def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
@@ -70,6 +72,14 @@ class _Login(asyncssh.SSHClient):
         answers = [await self._secret(f"{lead}({self._who()}) {one_line(text)}", not echo) for text, echo in questions]
         return None if None in answers else [answer or "" for answer in answers]
 
+    def keep_answers(self) -> None:
+        self._secrets.update(self._answers)
+
+    def forget_answers(self) -> None:
+        """A wrong password, sent again at each reconnect, would lock the account."""
+        for question in self._secrets.keys() - self._remembered.keys():
+            del self._secrets[question]
+
     def _who(self) -> str:
         return f"{self._config.get('user')}@{self._config.alias}"
 
@@ -83,7 +93,7 @@ class _Login(asyncssh.SSHClient):
             self.clock.reschedule(asyncio.get_running_loop().time() + _WITH_PROMPTS)
         answer = await prompts.ask(question, hidden)
         if "pass" in question.lower() and "code" not in question.lower() and "time" not in question.lower():
-            self._secrets[question] = answer
+            self._answers[question] = answer
         return answer
 
 
@@ -136,13 +146,27 @@ async def _connect(
     if has_fallback and (not known.trusted or known.authorities or known.revoked or known.has_unreadable_lines):
         raise TryOpenSsh("known_hosts does not plainly list the host")
     may_ask = may_ask and not config.is_on("batchmode", False)
-    credentials, locked = await _credentials(config)
+    async with _agent(config) as agent:
+        credentials, locked = await _credentials(config, agent)
+        new_login = functools.partial(_Login, config, locked, may_ask, secrets)
+        connections.append(await _log_in(config, known, new_login, may_ask, has_fallback, credentials | route))
+
+
+async def _log_in(
+    config: SshConfig,
+    known: KnownKeys,
+    new_login: Callable[[], _Login],
+    may_ask: bool,
+    has_fallback: bool,
+    options: dict[str, Any],
+) -> asyncssh.SSHClientConnection:
     while True:
-        login = _Login(config, locked, may_ask, secrets)
+        login = new_login()
         try:
             async with asyncio.timeout(float(config.get("connecttimeout", "0")) or _CONNECT) as login.clock:
-                connections.append(await _dial(config, known, login, **credentials, **route))
-            return
+                connection = await _dial(config, known, login, **options)
+            login.keep_answers()
+            return connection
         except asyncssh.HostKeyNotVerifiable as error:
             if has_fallback or login.offered_key is None or login.offered_key in known.trusted:
                 raise TryOpenSsh(f"the host key was refused: {error.reason}.") from None
@@ -151,7 +175,8 @@ async def _connect(
             hint = (
                 "Check the user and key (-i)" if may_ask else "Check the user and key (-i); a password needs a terminal"
             )
-            kind = Unreachable if login.has_asked else TryOpenSsh
+            login.forget_answers()
+            kind = NeedsLogin if login.has_asked else TryOpenSsh
             raise kind(f"permission denied: the login as {config.get('user')} failed. {hint}.") from None
         except (asyncssh.Error, ConnectionResetError, ValueError) as error:
             raise TryOpenSsh(f"SSH failed: {error}. Try --ssh system.") from None
@@ -183,7 +208,19 @@ async def _dial(config: SshConfig, known: KnownKeys, login: _Login, **options: A
     )
 
 
-async def _credentials(config: SshConfig) -> tuple[dict[str, Any], list[str]]:
+@contextlib.asynccontextmanager
+async def _agent(config: SshConfig) -> AsyncIterator[asyncssh.SSHAgentClient | None]:
+    socket = config.values.get("identityagent", ["SSH_AUTH_SOCK"])[0].lstrip("$")
+    socket = "" if socket == "none" else os.environ.get(socket, os.path.expanduser(socket))
+    agent = asyncssh.SSHAgentClient(socket) if os.path.exists(socket) else None
+    try:
+        yield agent
+    finally:
+        if agent:
+            agent.close()
+
+
+async def _credentials(config: SshConfig, agent: asyncssh.SSHAgentClient | None) -> tuple[dict[str, Any], list[str]]:
     """The keys that can be offered at once, and the files that need a passphrase."""
     ready: list[asyncssh.SSHKeyPair] = []
     locked: list[str] = []
@@ -194,12 +231,10 @@ async def _credentials(config: SshConfig) -> tuple[dict[str, Any], list[str]]:
             ready += asyncssh.load_keypairs(path, certlist=config.files("certificatefile"))
         except (ValueError, OSError) as error:
             locked += [path] if "assphrase" in str(error) else []
-    socket = config.values.get("identityagent", ["SSH_AUTH_SOCK"])[0].lstrip("$")
-    socket = "" if socket == "none" else os.environ.get(socket, os.path.expanduser(socket))
     held: list[asyncssh.SSHKeyPair] = []
     with contextlib.suppress(OSError, ValueError):
-        if os.path.exists(socket):
-            held = list(await asyncio.wait_for(asyncssh.SSHAgentClient(socket).get_keys(), 5))
+        if agent:
+            held = list(await asyncio.wait_for(agent.get_keys(), 5))
     # As OpenSSH does: the agent's keys that the config names, then its others, then the files.
     held.sort(key=lambda pair: pair.public_data not in named)
     if config.is_on("identitiesonly", False):

@@ -9,21 +9,18 @@ from typing import Any
 
 from remote_agent.protocol.session import Settings
 from tui.hosts import bundle, prompts
-from tui.hosts.address import Address, Destination, Unreachable
+from tui.hosts.address import Address, Destination, NeedsLogin, Unreachable
 from tui.hosts.link import Link
 from tui.hosts.pipes import Pipe, run_command
-from tui.hosts.ssh_config import has_openssh, resolve, ssh_arguments
+from tui.hosts.ssh_config import SshConfig, has_openssh, resolve, ssh_arguments
 
+CONNECT_DEADLINE = 15
 BOOT_DEADLINE = 20.0
 _WITH_PROMPTS = 300.0
 _SSH_OPTIONS = (
     "RemoteCommand=none ClearAllForwardings=yes PermitLocalCommand=no ServerAliveInterval=5 ServerAliveCountMax=3"
 )
 _WANTS_A_PERSON = re.compile(r"Permission denied|Host key verification failed|authentication failures|closed by")
-
-
-class NeedsLogin(Unreachable):
-    """Trying again will not help until someone is at the terminal, or mends the keys."""
 
 
 class Connector:
@@ -46,17 +43,17 @@ class Connector:
             pipe = await run_command(route, argv, is_agent=True, environment=dict(address.environment))
             return await self._boot(pipe, is_linux=not is_plain or sys.platform == "linux")
         remote = f"exec {shlex.join(command)}"
+        config = await resolve(address, address.destination)
         if not self._use_openssh:
-            pipe_or_none = await self._builtin(address.destination, remote, may_ask)
+            pipe_or_none = await self._builtin(config, remote, may_ask)
             if pipe_or_none:
                 return await self._boot(pipe_or_none)
-        link = await self._openssh(address.destination, remote, may_ask)
+        link = await self._openssh(address.destination, config, remote, may_ask)
         self._use_openssh = True
         return link
 
-    async def _builtin(self, destination: Destination, remote: str, may_ask: bool) -> Pipe | None:
+    async def _builtin(self, config: SshConfig, remote: str, may_ask: bool) -> Pipe | None:
         """None where OpenSSH should take over."""
-        config = await resolve(self._address, destination)
         has_fallback = self._address.ssh == "auto" and has_openssh()
         if has_fallback and config.beyond_builtin:
             return None
@@ -69,28 +66,34 @@ class Connector:
                 return None
             raise (NeedsLogin if "denied" in str(error) else Unreachable)(str(error)) from None
 
-    async def _openssh(self, destination: Destination, remote: str, may_ask: bool) -> Link:
+    async def _openssh(self, destination: Destination, config: SshConfig, remote: str, may_ask: bool) -> Link:
         options = [word for option in _SSH_OPTIONS.split() for word in ("-o", option)]
+        # Left to itself ssh waits minutes, and a host that is switched off would be taken for a slow login script.
+        patience = float(config.get("connecttimeout", "0"))
+        options += [] if patience else ["-o", f"ConnectTimeout={CONNECT_DEADLINE}"]
         ssh = ["ssh", "-T", "-a", "-x", *options]
         rest = [*ssh_arguments(self._address, destination), remote]
+        by_hand = shlex.join(["ssh", *(word for word in rest[:-1] if word != "--")])
         # First without prompts, so that many hosts can connect at once. Those that need one then take turns.
         batch = [] if os.environ.get("SSH_ASKPASS_REQUIRE") == "force" else ["-o", "BatchMode=yes"]
         pipe = await run_command("system ssh", [*ssh, *batch, *rest])
         try:
-            return await self._boot(pipe)
+            return await self._boot(pipe, deadline=max(BOOT_DEADLINE, patience and patience + 5))
         except Unreachable as error:
             said = await pipe.complaints()
             if "IDENTIFICATION HAS CHANGED" in said:
                 raise NeedsLogin(
                     "the host key has CHANGED, so someone may be intercepting the connection.\n"
-                    f"Run ssh {destination.host} for the fingerprint, and for how to remove the old key."
+                    f"Run {by_hand} for the fingerprint, and for how to remove the old key."
                 ) from None
             if not _WANTS_A_PERSON.search(said):
                 raise
             if not (may_ask and prompts.has_terminal()):
                 if "closed by" in said and "denied" not in said and "Host key" not in said:
                     raise
-                raise NeedsLogin(f"{error}\nTry ssh {destination.host} in a terminal, where it can ask.") from None
+                raise NeedsLogin(
+                    f"{' '.join(str(error).splitlines())}\nTry {by_hand} in a terminal, where it can ask."
+                ) from None
         async with prompts.terminal():
             return await self._boot(
                 await run_command("system ssh", ssh + rest, on_terminal=True), deadline=_WITH_PROMPTS

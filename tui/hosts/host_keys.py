@@ -7,8 +7,14 @@ from pathlib import Path
 import asyncssh
 
 from tui.hosts import prompts
-from tui.hosts.address import Unreachable
+from tui.hosts.address import NeedsLogin
 from tui.hosts.ssh_config import SshConfig
+
+_PREFERRED = ("ssh-ed25519", "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa-sha2-nistp521", "ssh-rsa")
+
+
+def _preference(key: asyncssh.SSHKey) -> int:
+    return (*_PREFERRED, key.get_algorithm()).index(key.get_algorithm())
 
 
 class KnownKeys:
@@ -28,27 +34,28 @@ class KnownKeys:
                         self.has_unreadable_lines = True
         # By name alone. asyncssh would also trust a key listed for the address, which OpenSSH does not.
         trusted, authorities, revoked = known.match(host, "", port)[:3]
-        self.trusted, self.authorities = list(trusted), list(authorities)
+        # asyncssh asks for key types in this order. With one type stale, it must meet the key that OpenSSH would.
+        self.trusted, self.authorities = sorted(trusted, key=_preference), list(authorities)
         self.revoked = [*revoked, *known.match(self.name, "", None)[2]]
 
     async def admit(self, key: asyncssh.SSHKey, may_ask: bool) -> None:
-        """Deals with a key that is not trusted yet: trusts it, or raises Unreachable."""
+        """Deals with a key that is not trusted yet: trusts it, or raises NeedsLogin."""
         described = f"{key.get_algorithm()} {key.get_fingerprint()}"
         if self.trusted:
-            raise Unreachable(
+            raise NeedsLogin(
                 f"the host key has CHANGED (now {described}), so someone may be intercepting the connection.\n"
                 f"If the host was reinstalled, remove the old key with: ssh-keygen -R '{self.name}'"
             )
         policy = self._config.get("stricthostkeychecking", "ask").lower()
         if policy not in ("no", "off", "false", "accept-new"):
             if policy != "ask" or not may_ask:
-                raise Unreachable(
+                raise NeedsLogin(
                     f"the host key is not known ({described}).\n"
                     "Check that fingerprint, and add the key to known_hosts or connect once from a terminal."
                 )
             question = f"The host key of {self.name} is not known.\nIts fingerprint is {described}\nTrust it? (yes/no) "
             if (await prompts.ask(question)).strip().lower() not in ("yes", "y", key.get_fingerprint().lower()):
-                raise Unreachable("the host key was not accepted.")
+                raise NeedsLogin("the host key was not accepted.")
         self.trusted.append(key)
         self._remember(key)
 

@@ -21,6 +21,16 @@ def terminal() -> asyncio.Lock:
     return _locks.setdefault(asyncio.get_running_loop(), asyncio.Lock())
 
 
+async def all_answered() -> None:
+    """Another host may have begun to ask while the terminal was free."""
+    while True:
+        async with terminal():
+            pass
+        await asyncio.sleep(0)  # whoever was waiting takes the lock now
+        if not terminal().locked():
+            return
+
+
 @contextlib.contextmanager
 def silenced(is_silent: bool = True) -> Iterator[None]:
     """While the console has the terminal, a login that wants to ask something fails instead."""

@@ -1,6 +1,7 @@
 """What ssh_config says of a host. OpenSSH is asked where there is one, since no other parser agrees with it."""
 
 import asyncio
+import contextlib
 import getpass
 import os
 import re
@@ -83,8 +84,11 @@ async def _ask_openssh(arguments: list[str]) -> dict[str, list[str]]:
     try:
         output, complaint = await asyncio.wait_for(process.communicate(), 20)
     except TimeoutError:
-        process.kill()
         raise Unreachable("ssh -G did not finish reading the config. Check its Match exec commands.") from None
+    finally:
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                process.kill()
     if process.returncode:
         raise Unreachable(f"ssh cannot use its config: {' / '.join(os.fsdecode(complaint).splitlines()[:2])}")
     values: dict[str, list[str]] = {}

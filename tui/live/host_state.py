@@ -14,8 +14,7 @@ from remote_agent.protocol.processes import Identity, Job, Load, Process, TableD
 from remote_agent.protocol.samples import Reading
 from remote_agent.protocol.session import Refusal
 from tui.guards import GuardState, read_records
-from tui.hosts.address import Unreachable
-from tui.hosts.connecting import NeedsLogin
+from tui.hosts.address import NeedsLogin, Unreachable
 from tui.hosts.host import Host
 from tui.live.jobs import JobKey, JobList, TrackedJob
 from tui.live.memory import Memory

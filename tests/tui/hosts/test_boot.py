@@ -54,7 +54,7 @@ async def test_a_python_that_is_only_in_a_conda_environment_is_found(login, tmp_
 
 
 async def test_a_login_that_never_answers_fails_in_time_and_shows_what_it_said(login, monkeypatch):
-    monkeypatch.setattr(connecting, "BOOT_DEADLINE", 2.0)
+    monkeypatch.setattr(connecting, "BOOT_DEADLINE", 1.5)
     with (
         login("echo 'Press any key'; read key") as sshd,
         pytest.raises(Unreachable, match=r"(?s)no answer.*Press any key"),

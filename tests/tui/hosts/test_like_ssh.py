@@ -1,15 +1,20 @@
 """If ssh gets in, andon does; if ssh refuses, andon does. Each config goes through both, against a real sshd."""
 
+import asyncio
 import contextlib
+import getpass
 import os
+import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from tests.support import needs
+from tests.support.lab import is_running
 from tests.support.sshd import Sshd, make_key
-from tests.support.waiting import wait_for
+from tests.support.waiting import eventually, wait_for
 from tui.hosts.address import Destination, Unreachable
 from tui.hosts.host import Host
 
@@ -52,6 +57,9 @@ CONFIGS = {
         ["StrictHostKeyChecking accept-new", "UserKnownHostsFile {t}/changed"],
         REFUSED,
     ),
+    "known by its second key": (["UserKnownHostsFile {t}/second"], BUILTIN),
+    "one of two host keys changed": (["UserKnownHostsFile {t}/second {t}/changed"], REFUSED),
+    "changed host key, unchecked": (["StrictHostKeyChecking no", "UserKnownHostsFile {t}/changed"], SYSTEM),
     "revoked host key": (["UserKnownHostsFile {t}/revoked"], REFUSED),
     "host key in a revocation file": (["RevokedHostKeys {s}/host_key.pub"], REFUSED),
     "known only by address": (["HostName localhost", "AddressFamily inet"], REFUSED),
@@ -62,7 +70,9 @@ CONFIGS = {
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Sshd(tmp_path_factory.mktemp("sshd"), "AllowTcpForwarding yes", "AllowAgentForwarding yes") as sshd:
+    folder = tmp_path_factory.mktemp("sshd")
+    make_key(folder / "second_key", kind="ecdsa")
+    with Sshd(folder, "AllowTcpForwarding yes", "AllowAgentForwarding yes", f"HostKey {folder}/second_key") as sshd:
         yield sshd
 
 
@@ -76,6 +86,7 @@ def configure(server, tmp_path, monkeypatch):
         "known-127.0.0.1": good,
         "malformed": f"this is not a key\n{good}",
         "changed": f"{name} {make_key(tmp_path / 'other')}",
+        "second": f"{name} {(server.folder / 'second_key.pub').read_text()}",
         "revoked": f"{good}@revoked * {server.host_key}",
         "include-1": f"Port {server.port}\n",
         "include-2": "Port 1\n",
@@ -142,6 +153,34 @@ async def test_a_key_in_the_ssh_agent_is_used_and_the_agent_is_never_forwarded(
         async with Host(server.address(ssh_config=config, ssh=client)) as host:
             with open(f"/proc/{host.hello.pid}/environ", "rb") as environment:
                 assert b"SSH_AUTH_SOCK" not in environment.read()
+        await eventually(lambda: len(psutil.Process(agent.pid).net_connections("unix")) == 1, "the agent to be let go")
+
+
+@pytest.mark.parametrize("client", ["builtin", "system"])
+async def test_a_user_a_port_and_a_key_can_be_given_without_any_alias(server, tmp_path, client):
+    (tmp_path / "config").write_text(f"UserKnownHostsFile {server.known_hosts}\nIdentitiesOnly yes\n")
+    where = Destination.parse(f"{getpass.getuser()}@127.0.0.1:{server.port}")
+    address = server.address(
+        destination=where, ssh_config=str(tmp_path / "config"), keys=(str(server.key),), ssh=client
+    )
+    assert await route_taken(address) == {"builtin": BUILTIN, "system": SYSTEM}[client]
+
+
+@pytest.mark.parametrize("client", ["builtin", "system"])
+async def test_reconnecting_leaves_nothing_behind(server, client):
+    def held():
+        own = psutil.Process()
+        return len(asyncio.all_tasks()), own.num_fds(), sum(is_running(child.pid) for child in own.children())
+
+    host, before = Host(server.address(ssh=client)), held()
+    for _ in range(2):
+        await host.connect()
+        os.kill(host.hello.pid, signal.SIGKILL)
+        await host.link.lost
+    await host.close()
+    await eventually(
+        lambda: all(now <= then for now, then in zip(held(), before, strict=True)), lambda: (held(), before)
+    )
 
 
 @pytest.mark.parametrize(

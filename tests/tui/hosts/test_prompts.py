@@ -8,6 +8,9 @@ import pytest
 from tests.support.command import ANDON
 from tests.support.sshd import make_key
 from tests.support.terminal import Terminal
+from tui.hosts import prompts
+from tui.hosts.address import NeedsLogin
+from tui.hosts.host import Host
 
 CLIENTS = ["auto", "builtin", "system"]
 
@@ -15,12 +18,12 @@ CLIENTS = ["auto", "builtin", "system"]
 @pytest.mark.parametrize("client", CLIENTS)
 def test_an_unknown_host_key_shows_its_fingerprint_and_is_remembered(sshd, tmp_path, andon, client):
     (tmp_path / "config").write_text(sshd.client_config(f"UserKnownHostsFile {tmp_path}/known"))
-    arguments = ("doctor", "-H", "box", "-F", tmp_path / "config", "--ssh", client)
+    arguments = ("gpus", "-H", "box", "-F", tmp_path / "config", "--ssh", client)
     assert andon(*arguments).code == 4
     with Terminal([*ANDON, *arguments], tmp_path) as terminal:
         terminal.sees(asyncssh.import_public_key(sshd.host_key).get_fingerprint(), "yes/no")
         terminal.press("yes", "Enter")
-        terminal.sees("✓ Python", "exit 0")
+        terminal.sees("exit 0")
     assert andon(*arguments).code == 0
 
 
@@ -91,3 +94,36 @@ async def test_a_password_or_a_one_time_code_is_asked_for(sshd, tmp_path, andon,
                 terminal.sees("exit 0")
 
         await asyncio.to_thread(log_in)
+
+
+async def test_a_password_is_kept_for_reconnecting_only_while_it_works(sshd, tmp_path, monkeypatch):
+    tried, valid = [], ["right"]
+
+    class Strict(Doorman):
+        def validate_password(self, username, password):
+            tried.append(password)
+            return password in valid
+
+    async def log_in(typed=None):
+        monkeypatch.setattr(prompts, "ask", lambda *question: asyncio.sleep(0, typed))
+        tried.clear()
+        try:
+            await host.connect(may_ask=typed is not None)
+        except NeedsLogin:
+            return tried, "refused"
+        await host.close()
+        return tried, "in"
+
+    monkeypatch.setattr(prompts, "has_terminal", lambda: True)
+    options = {"server_host_keys": [sshd.folder / "host_key"], "process_factory": run_command, "encoding": None}
+    async with asyncssh.listen("127.0.0.1", 0, server_factory=lambda: Strict(False), **options) as server:
+        settings = ("NumberOfPasswordPrompts 1", "KbdInteractiveAuthentication no")
+        (tmp_path / "config").write_text(sshd.client_config(*settings, port=server.get_port()))
+        host = Host(sshd.address(ssh_config=str(tmp_path / "config"), ssh="builtin"))
+        assert await log_in("wrong") == (["wrong"], "refused")
+        assert await log_in() == ([], "refused")
+        assert await log_in("right") == (["right"], "in")
+        assert await log_in() == (["right"], "in")
+        valid.clear()
+        assert await log_in() == (["right"], "refused")
+        assert await log_in() == ([], "refused")
