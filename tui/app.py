@@ -169,8 +169,10 @@ class Andon(App[None]):
     async def reconnect(self, state: HostState) -> None:
         if state.needs_login:
             try:
-                with self.suspend(), prompts.silenced(False):
+                # Drawing is held back: a suspended driver's queue is never emptied, and a full one blocks for ever.
+                with self.batch_update(), self.suspend(), prompts.silenced(False):
                     await self._log_in(state)
+                    await prompts.all_answered()
             except SuspendNotSupported:
                 self.say("This terminal cannot ask for a password.", "warning")
         state.retry_now()

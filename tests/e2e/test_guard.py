@@ -4,12 +4,15 @@ import signal
 import stat
 import sys
 
+import psutil
 import pytest
 
 from remote_agent.protocol.session import Refusal
+from tests.support import needs
 from tests.support.command import ANDON
 from tests.support.console import open_console
 from tests.support.lab import is_paused, is_running
+from tests.support.relay import Relay
 from tests.support.sshd import Sshd
 from tests.support.terminal import Terminal
 from tests.support.waiting import wait_for
@@ -118,24 +121,10 @@ def test_muted_findings_do_not_count(lab, feed, guard, andon):
     assert closed(andon, armed)["state"] == "ended"
 
 
-def test_paused_time_is_not_a_stall(lab, guard, andon):
-    job, clock = lab.job(JOB, "a"), lab.job(JOB, lab.token[3:], name="clock.py")
-    job.send_signal(signal.SIGSTOP)
-    armed = guard("--when", "stalled>1s", "--then", "stop")
-    longer = andon("guard", f"clock.py {lab.token[3:]}", "--when", "stalled>2s", "--yes")
-    assert (longer.code, "Logged: no new sample for 2s" in longer.out, is_running(clock.pid)) == (1, True, True)
-    assert is_paused(job.pid)
-    job.send_signal(signal.SIGCONT)
-    assert (closed(andon, armed)["news"], job.wait()) == ("Stopped: no new sample for 1s", -signal.SIGTERM)
-
-
-def test_a_guard_that_loses_its_file_says_so_and_signals_nothing(lab, feed, guard, andon):
+def test_a_logging_guard_that_fires_exits_1_and_signals_nothing(lab, andon):
     job = lab.job(JOB, "a")
-    feed("g")
-    armed = guard("--when", "stalled>2s", "--then", "stop")
-    (lab.folder / "a.jsonl").unlink()
-    state = closed(andon, armed)
-    assert (state["state"], "No signal was sent" in state["news"], is_running(job.pid)) == ("unreadable", True, True)
+    result = andon("guard", lab.token, "--when", "stalled>0.1s", "--yes")
+    assert (result.code, "Logged: no new sample for 0.1s" in result.out, is_running(job.pid)) == (1, True, True)
 
 
 def test_it_never_acts_on_a_guessed_file(lab, andon, guard):
@@ -167,6 +156,21 @@ def test_all_guards_each_shard_by_its_own_samples(lab, andon, feed):
     feed("g" * 10 + "q")
     assert (good.wait(), attached.wait()) == (0, 0)
     assert [action["outcome"] for action in andon("history", "--json").json["actions"]] == ["exited"]
+
+
+@pytest.mark.parametrize(("end", "code"), [("Ctrl-C", 130), ("a dropped link", 4), ("a killed guard", 4)])
+def test_an_attached_guard_ends_with_its_command_and_says_so(lab, andon, sshd, tmp_path, end, code):
+    job = lab.job(JOB, "a")
+    with Relay(sshd.port) as relay:
+        (tmp_path / "relayed").write_text(sshd.client_config(port=relay.port))
+        attached = andon.start("guard", lab.token, *RULE, "--then", "stop", "--yes", "-H", "box", "-F", "relayed")
+        next(line for line in attached.stdout if "is armed" in line)
+        agents = [each for each in psutil.Process(sshd.process.pid).children(True) if "andon-agent" in each.cmdline()]
+        own = max(agents, key=lambda each: (each.create_time(), each.pid))
+        {"Ctrl-C": lambda: attached.send_signal(signal.SIGINT), "a dropped link": relay.reset}.get(end, own.kill)()
+        assert (attached.wait(), "no longer guarded" in attached.stderr.read()) == (code, True)
+        wait_for(lambda: not any(is_running(each.pid) for each in agents), "the guard to end")
+    assert is_running(job.pid)
 
 
 LOOPS = {
@@ -229,10 +233,12 @@ async def test_a_guard_armed_in_the_console_is_told_of_when_the_console_next_ope
         assert "Meanwhile" not in console.text
 
 
-def test_an_open_console_rings_and_notifies(lab, feed, guard, tmp_path):
-    lab.job(JOB, "a")
-    guard(*RULE)
-    with Terminal(ANDON, tmp_path) as terminal:
+def test_an_open_console_rings_and_notifies(lab, feed, tmp_path):
+    # In a namespace of its own, the console finds no job or server but the test's.
+    job, andon = shlex.join([sys.executable, lab.script(JOB), "a"]), shlex.join(ANDON)
+    arm = f"{andon} guard {lab.token} {shlex.join(RULE)} --detach --yes"
+    script = f"{job} & until test -e a; do sleep 0.02; done; {arm}; {andon}"
+    with Terminal([*needs.namespaces("-pf", "--mount-proc"), "sh", "-c", script], lab.folder) as terminal:
         terminal.sees("1 guard armed")
         terminal.tmux("pipe-pane", f"cat > {shlex.quote(str(tmp_path))}/bytes")
         feed("b" * 10)

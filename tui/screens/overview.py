@@ -3,6 +3,7 @@
 from textual.app import ComposeResult
 from textual.binding import Binding
 
+from tui.guards import GuardState
 from tui.live.host_state import HostState
 from tui.screens.base import Base, Changed
 from tui.screens.host_screen import link_cell
@@ -96,13 +97,20 @@ def _cells(state: HostState) -> list[Cell]:
     ]
 
 
+def _is_holding(state: HostState, guard: GuardState) -> bool:
+    process = state.process((guard.job["pid"], guard.job["start"]))
+    return guard.state == "fired" and process is not None and process.paused
+
+
 def _worst(state: HostState) -> Cell:
     worst = state.runs.worst()
     faults = [
         f"GPU {gpu.index}: {fault}" for gpu in (state.gpus.gpus if state.gpus else ()) for fault in faults_of(gpu)
     ]
     if state.problem:
-        return (f" {state.problem.splitlines()[0]}", "bad")
+        return (f" {'Press R to log in: ' * state.needs_login}{state.problem.splitlines()[0]}", "bad")
+    if guard := next((guard for guard in reversed(state.guards) if _is_holding(state, guard)), None):
+        return (f" ▲ {guard.headline}", "bad")
     if worst:
         return (f" ▲ {worst[1].sentence}", "bad") if worst[1].is_alarm else (f" △ {worst[1].sentence}", "warn")
     if faults:

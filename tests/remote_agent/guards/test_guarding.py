@@ -145,6 +145,27 @@ def test_a_file_replaced_under_a_job_that_writes_on_is_no_stall(lab, arm, do):
     assert (guard.told()["event"], is_running(job.pid)) == ("unreadable", True)
 
 
+def test_a_guard_that_loses_its_file_says_so_and_signals_nothing(lab, arm, do):
+    job = lab.job(JOB, "a")
+    do("write(out, good=1)")
+    guard = arm(job.pid, "stalled>1s", "stop")
+    (lab.folder / "a.jsonl").unlink()
+    told = guard.told()
+    assert (told["event"], "No signal was sent" in told["text"], is_running(job.pid)) == ("unreadable", True, True)
+
+
+def test_neither_paused_time_nor_a_file_that_never_was_is_a_stall(lab, arm):
+    job, misnamed, clock = (lab.job(JOB, name) for name in "abc")
+    job.send_signal(signal.SIGSTOP)
+    wait_for(lambda: is_paused(job.pid))
+    guard = arm(job.pid, "stalled>0.1s", "stop")
+    arm(misnamed.pid, "stalled>0.1s", "stop", samples=str(lab.folder / "typo.jsonl"))
+    assert arm(clock.pid, "stalled>0.6s", "log").told()["text"] == "Logged: no new sample for 0.6s"
+    assert (is_paused(job.pid), is_running(misnamed.pid)) == (True, True)
+    job.send_signal(signal.SIGCONT)
+    assert (guard.told()["text"], job.wait()) == ("Stopped: no new sample for 0.1s", -signal.SIGTERM)
+
+
 def test_the_writer_of_a_pipe_to_tee_is_the_one_paused(lab, arm, do):
     shell = lab.start("sh", "-c", '"$@" a - | tee out.jsonl', "sh", sys.executable, lab.script(JOB))
     pid = int(lab.wait_for_mark("a"))
@@ -190,6 +211,23 @@ def test_a_job_that_ends_as_it_meets_the_rule_still_holds_its_loop(lab, arm, do,
     told = guard.told()
     assert (told["done"], told["ok"], told["job"]["command"][-2:]) == ("Paused", True, " b")
     assert is_paused(told["job"]["pid"])
+
+
+def test_guards_of_shards_in_a_loop_take_one_successor_each(lab, arm, do):
+    rounds = 'for round in 1 2 3; do "$@" a$round & "$@" b$round & wait; done'
+    lab.start("bash", "-c", rounds, "bash", sys.executable, lab.script(JOB))
+    guards = [arm(lab.wait_for_mark(name), follow=True, is_shard=True) for name in ("a1", "b1")]
+    for name in ("a1", "b1"):
+        finish(do, name, "write(out, good=8, bad=2)")
+    good, bad = (int(lab.wait_for_mark(name)) for name in ("a2", "b2"))
+    wait_for(lambda: {guard.guard.subject["job"]["pid"] for guard in guards} == {good, bad})
+    do("write(out, bad=1); write(out, good=9)", "a2")
+    do("write(out, bad=10)", "b2", wait=False)
+    fired, other = sorted(guards, key=lambda guard: guard.guard.subject["job"]["pid"] != bad)
+    assert fired.told()["done"] == "Paused"
+    finish(do, "a2")
+    wait_for(lambda: [each["event"] for each in other.entries if "event" in each] == ["ended"] * 2)
+    assert is_paused(bad)
 
 
 def test_a_slow_command_leaves_no_successor_unwatched(lab, arm, do, loop):
