@@ -63,8 +63,12 @@ async def propose(host: Host, orders: Orders, boot: str, root: Identity, team: s
         for rule in orders.rules
         if rule.code in orders.muted
     ]
+    status = await host.call(CheckRun(RunSpec(files, orders.reading), last=1), RunStatus)
+    absent = [
+        f"{file.path}: {file.problem}. Nothing fires until it has samples." for file in status.files if file.problem
+    ]
     request = ArmGuard(orders, boot, root, files, host.name, action_log.user_name(), team)
-    return Proposal(request, facts, (*muted, *post.cautions))
+    return Proposal(request, facts, (*muted, *(absent if orders.samples else ()), *post.cautions))
 
 
 async def _guess(host: Host, root: Identity) -> tuple[str, ...]:

@@ -35,7 +35,11 @@ def prepare(request: PrepareGuard, table: Table) -> Post:
     named, held = named_path(orders), held_by(root, snapshot)
     own = own_among(held, orders) if orders.is_shard else ()
     files = own or ((named,) if named else held)
-    cautions = [*(() if orders.then == "log" else act.cautions), *_about_following(orders, act, root, snapshot)]
+    # What is said of wrappers names an option that a guard does not have. Its own is --follow.
+    cautions = [
+        *(() if orders.then == "log" else replace(act, with_wrapper=True).cautions),
+        *_about_following(orders, act, root, snapshot),
+    ]
     if named and orders.is_shard and not own:
         cautions.append(
             f"{name_of(root)} holds no part of {named} open, so it answers for every shard's samples there."
@@ -92,7 +96,7 @@ def act_for(orders: Orders, boot: str, root: Identity, table: Table) -> Act | No
     plan = make_plan(MakePlan(identities=(root,), boot=boot), table)
     if not plan.jobs:
         return None
-    act = Act("pause" if orders.then == "log" else orders.then, plan, grace=orders.grace)
+    act = Act("pause" if orders.then == "log" else orders.then, plan, orders.signal, orders.grace)
     if not (orders.follow and orders.then == "stop"):
         return act
     (job,), snapshot = plan.jobs, table.snapshot()
@@ -127,7 +131,7 @@ def _about_following(orders: Orders, act: Act, root: Entry, snapshot: Snapshot) 
             f"{name_of(loop)} is an interactive shell, which would start the next job as soon as this one was paused.\n"
             "Use --then stop, or run the loop from a script."
         )
-    elif act.signal == "INT":
+    elif orders.then == "stop" and is_interactive_shell(loop):
         yield "When it fires it sends INT, which makes an interactive shell abandon its loop."
     elif orders.then == "stop":
         raise Refusal(f"{name_of(loop)} is protected, so its loop could not be stopped. Use --then pause.")

@@ -31,6 +31,7 @@ class Orders(Message):
     reading: Reading = field(default_factory=Reading)
     muted: tuple[str, ...] = ()
     grace: float = 30.0
+    signal: str = "TERM"
     is_shard: bool = False  # one of several jobs on its host that are guarded together
 
 

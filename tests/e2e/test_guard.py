@@ -133,6 +133,7 @@ def test_it_never_acts_on_a_guessed_file(lab, andon, guard):
     assert (refused.code, "never acts on a guess" in refused.err) == (2, True)
     assert "(a guess)" in guard(*RULE)["said"]
     assert guard(*RULE, "--then", "pause", "--samples", lab.folder / "out.jsonl")["state"] == "armed"
+    assert "Nothing fires until" in guard(*RULE, "--samples", lab.folder / "typo.jsonl")["said"]
 
 
 def test_arming_asks_and_a_guard_can_be_cancelled(lab, andon, guard, feed):
@@ -148,11 +149,11 @@ def test_arming_asks_and_a_guard_can_be_cancelled(lab, andon, guard, feed):
 def test_all_guards_each_shard_by_its_own_samples(lab, andon, feed):
     good, bad = lab.job(JOB, "a"), lab.job(JOB, "b")
     assert andon("guard", lab.token, *RULE, "--yes").code == 2
-    attached = andon.start("guard", lab.token, *RULE, "--then", "stop", "--all", "--yes")
+    attached = andon.start("guard", lab.token, *RULE, "--then", "stop", "--all", "--yes", "--signal", "KILL")
     for _ in range(2):
         next(line for line in attached.stdout if "is armed" in line)
     feed("b" * 10, "b")
-    assert bad.wait() == -signal.SIGTERM
+    assert bad.wait() == -signal.SIGKILL
     feed("g" * 10 + "q")
     assert (good.wait(), attached.wait()) == (0, 0)
     assert [action["outcome"] for action in andon("history", "--json").json["actions"]] == ["exited"]

@@ -37,6 +37,7 @@ _UNGUARDED = "The guard ends with the link, so the job is no longer guarded. --d
 @click.option("--exec", "program", metavar="COMMAND", help="Run this on the host, with the facts as JSON on stdin.")
 @click.option("--regex", is_flag=True, help="PATTERN is a regular expression, tried against the arguments too.")
 @click.option("--grace", type=Number(min=0), metavar="SECONDS", help="How long a stop waits before KILL.")
+@click.option("--signal", type=click.Choice(["TERM", "INT", "KILL"]), default="TERM", help="A stop's first signal.")
 @click.option("--all", "every_job", is_flag=True, help="Guard every job that matches, each by its own samples.")
 @click.option("--follow", is_flag=True, help="Go on to each job that the same loop starts next.")
 @click.option("--detach", is_flag=True, help="Stay on the host after this command ends.")
@@ -74,6 +75,7 @@ async def guard(
             follow=options["follow"],
             detach=options["detach"],
             reading=run.reading(options["fields"]),
+            signal=options["signal"],
             grace=run.config.grace if grace is None else grace,
         )
         found = await _arm(run, orders, samples or {}, options["every_job"], options["yes"])
@@ -135,8 +137,16 @@ async def _cancel(run: Invocation, guard_id: str) -> Found:
 
 async def _arm(run: Invocation, orders: Orders, samples: dict[str, str], every_job: bool, yes: bool) -> Found:
     team, memory = action_log.new_id(), Memory()
+    refused: list[str] = []
 
     async def prepare(host: Host) -> list[Proposal]:
+        try:
+            return await propose_each(host)
+        except Refusal:
+            refused.append(host.name)  # the exit code cannot tell, since an unreachable host outranks it
+            raise
+
+    async def propose_each(host: Host) -> list[Proposal]:
         plan = await host.call(MakePlan(orders.pattern, orders.regex), Plan)
         require_one_job(plan, every_job)
         own = replace(orders, samples=samples.get(host.name), is_shard=len(plan.jobs) > 1)
@@ -155,7 +165,7 @@ async def _arm(run: Invocation, orders: Orders, samples: dict[str, str], every_j
         say("\n".join(f"{name:<5} {value}" for name, value in proposal.facts), aside=run.as_json)
         for caution in (*([actions.PAUSE_MEANS] if orders.then == "pause" else []), *proposal.cautions):
             say(f"Note: {caution}", colour="yellow", aside=run.as_json)
-    if not proposals or run.exit == Exit.REFUSED or not await confirm(run, "Arm the guard?", yes):
+    if not proposals or refused or not await confirm(run, "Arm the guard?", yes):
         return []
     if not orders.detach and orders.then != "log":
         try:

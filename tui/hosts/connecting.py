@@ -86,7 +86,9 @@ class Connector:
                     "the host key has CHANGED, so someone may be intercepting the connection.\n"
                     f"Run {by_hand} for the fingerprint, and for how to remove the old key."
                 ) from None
-            if not _WANTS_A_PERSON.search(said):
+            # Closed before the key exchange, the server wanted no answer. A proxy, whose end is UNKNOWN, may have.
+            is_turned_away = "kex_exchange_identification" in said and "UNKNOWN" not in said and "denied" not in said
+            if is_turned_away or not _WANTS_A_PERSON.search(said):
                 raise
             if not (may_ask and prompts.has_terminal()):
                 if "closed by" in said and "denied" not in said and "Host key" not in said:
