@@ -25,6 +25,7 @@ class Lookout:
         self.has_grown = False  # at the last look, whether or not those samples counted
         self.has_restarted = False
         self._ledger = ledger
+        self._was_shown = from_now
         lines, most = _MOST_BACKLOG
         backlog = (1, 0) if from_now else (lines, min(most, ledger.most_unread(files_in(paths)) + 2))
         self._run = Run(RunSpec(paths, reading), last=backlog)
@@ -85,7 +86,10 @@ class Lookout:
             pass
 
     def _check_sight(self) -> list[Shard]:
-        """The files that count: a job may keep a log of its own in JSONL beside its samples."""
+        """The files that count: a job may keep a log of its own in JSONL beside its samples.
+
+        A file that does not look like a model's output counts only if the user saw it named at arming.
+        """
         every = self._run.index.shards
         self._outputs.update(
             shard.follower.path for shard in every if shard.follower.layout and not shard.follower.layout.doubtful
@@ -94,12 +98,12 @@ class Lookout:
             shard
             for shard in every
             if shard.follower.path in self._outputs or not (shard.follower.layout or shard.follower.problem)
-        ] or every
+        ] or [shard for shard in every if self._was_shown or not shard.follower.keys]
         problems = [(shard.follower.path, shard.follower.problem) for shard in shards]
         real = [pair for pair in problems if pair[1] and (self.has_seen_a_file or not isinstance(pair[1], Missing))]
         if real:
             self.problem = f"{real[0][0]}: {real[0][1]}"
         else:
-            self.problem = f"{self.paths[0]}: no file is left" if self.has_seen_a_file and not problems else ""
+            self.problem = f"{self.paths[0]}: no file is left" if self.has_seen_a_file and not every else ""
         self.has_seen_a_file |= any(problem is None for _, problem in problems)
         return shards

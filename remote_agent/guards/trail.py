@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import time
 
 from remote_agent.guards.ledger import Ledger, Mark, files_in
@@ -18,6 +19,7 @@ from remote_agent.protocol.samples import SampleKey
 # A look lists every process, so the rests between looks are multiples of what the last one cost.
 _EAGER, _IDLE = 20, 1000
 _IDLE_RANGE = (2.0, 60.0)  # seconds; the longest is so that workers are known before they can be orphaned
+_PUT_ASIDE = re.compile(r" \(deleted\)|~|[.-](?:bak|old|orig|[\d-]+)")
 
 
 class Trail:
@@ -121,10 +123,12 @@ class Trail:
             item.target
             for member in (members if missing else ())
             for item in descriptors.descriptors(member.pid)
-            if item.writable and item.target not in held and not item.target.endswith((".lock", ".log"))
+            if item.writable and item.target not in held
         ]
         for path in missing:
-            if path not in targets and any(target.startswith((f"{path} (deleted)", f"{path}.")) for target in targets):
+            if path not in targets and any(
+                target.startswith(path) and _PUT_ASIDE.fullmatch(target, len(path)) for target in targets
+            ):
                 return f"{path}: it was deleted or replaced, and the job still writes to the old one"
         return ""
 

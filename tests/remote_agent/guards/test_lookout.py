@@ -109,3 +109,14 @@ def test_a_log_beside_the_samples_neither_counts_nor_hides_a_stall(tmp_path):
     lookout = watching(samples, log)
     add(log, '{"step": 2, "rate": 2.5}\n')
     assert (lookout.new_samples(), lookout.has_grown, lookout.problem) == ([], False, "")
+
+
+@pytest.mark.parametrize(
+    "row", [{"step": 1, "rate": 2.5}, {"level": "info", "note": "Loading the weights, please wait"}]
+)
+def test_a_log_that_a_job_opens_before_its_samples_is_neither_judged_nor_a_lost_file(tmp_path, row):
+    log = tmp_path / "metrics.jsonl"
+    log.touch()
+    lookout = Lookout((str(log),), Reading(), Ledger())
+    add(log, f"{json.dumps(row)}\n" * 20)
+    assert (lookout.new_samples(), lookout.problem) == ([], "")
