@@ -94,7 +94,7 @@ class Services:
         report = replace(carry_out(act, self._table, call.send, call.follow_ups), calls=calls)
         if release is None or call.cancelled.is_set():
             return report
-        return replace(report, notes=report.notes + release.conclude(call.send))
+        return release.conclude(report, call.send)
 
     def _watch_respawns(self, request: WatchRespawns, call: Call) -> Respawn:
         from remote_agent.control.acting import watch_respawns

@@ -14,7 +14,7 @@ from textual.theme import Theme
 from remote_agent.protocol.control import Act
 from remote_agent.protocol.processes import Identity
 from remote_agent.protocol.session import Refusal
-from tui.config import Config
+from tui.config import Config, config_path
 from tui.history import History
 from tui.hosts import prompts
 from tui.hosts.address import Unreachable
@@ -64,7 +64,7 @@ class Andon(App[None]):
         self._armed: set[str] = set()
         self.register_theme(THEME)
         if config.theme and config.theme not in self.available_themes:
-            raise Refusal(f"config.toml: theme should be one of {', '.join(sorted(self.available_themes))}.")
+            raise Refusal(f"{config_path()}: theme should be one of {', '.join(sorted(self.available_themes))}.")
         self.theme = config.theme or THEME.name
         self.animation_level = "none"
 
@@ -169,8 +169,10 @@ class Andon(App[None]):
     async def reconnect(self, state: HostState) -> None:
         if state.needs_login:
             try:
-                with self.suspend(), prompts.silenced(False):
+                # Drawing is held back: a suspended driver's queue is never emptied, and a full one blocks for ever.
+                with self.batch_update(), self.suspend(), prompts.silenced(False):
                     await self._log_in(state)
+                    await prompts.all_answered()
             except SuspendNotSupported:
                 self.say("This terminal cannot ask for a password.", "warning")
         state.retry_now()

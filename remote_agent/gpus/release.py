@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import threading
 import time
+from dataclasses import replace
 
 from remote_agent.control.roster import Emit
 from remote_agent.gpus.monitor import GpuMonitor
 from remote_agent.processes import descriptors
-from remote_agent.protocol.control import Act, Plan, Waiting
+from remote_agent.protocol.control import Act, Plan, Report, Waiting
 from remote_agent.protocol.gpus import Gpu, GpuReport, Holder
 
 _PATIENCE = 5.0
@@ -35,18 +36,20 @@ class ReleaseCheck:
         self._earlier = monitor.latest
         self._devices = _open_devices(sorted(self._pids))
 
-    def conclude(self, emit: Emit) -> tuple[str, ...]:
+    def conclude(self, report: Report, emit: Emit) -> Report:
         if not (self._devices or held_by(self._pids, self._earlier)):
-            return ()
+            return report
         emit(Waiting("gpu", _PATIENCE))
         deadline = time.monotonic() + _PATIENCE
         while True:
-            report = self._monitor.read()
+            after = self._monitor.read()
             # The plan's reading may have ended after the signal, and counts if it still found the job there.
             before = held_by(self._pids, self._earlier or self._monitor.first)
-            is_settled, notes = judge_release(self._pids, self._devices, before, report)
-            if is_settled or time.monotonic() >= deadline:
-                return notes
+            is_settled, notes = judge_release(self._pids, self._devices, before, after)
+            if is_settled:
+                return replace(report, notes=report.notes + notes)
+            if time.monotonic() >= deadline:
+                return replace(report, warnings=report.warnings + notes)
             time.sleep(0.25)
 
 

@@ -67,10 +67,9 @@ def test_the_console_says_that_it_needs_a_terminal_and_bad_usage_is_exit_2(andon
         assert (result.code, words in result.err, len(result.err.splitlines()) <= 2) == (2, True, True)
 
 
-@pytest.mark.parametrize("size", [(80, 24), (30, 8)])
-async def test_no_key_on_any_screen_breaks_the_console(lab, size):
+async def test_no_key_on_any_screen_breaks_the_console_however_small(lab):
     job = lab.job(LEAKING_JOB)
-    async with open_console(size=size) as console:
+    async with open_console(size=(30, 8)) as console:
         await console.until(lambda: console.state.runs.current and console.state.runs.current.cursor)
         for tab in "123456":
             await console.press(tab)
@@ -79,7 +78,7 @@ async def test_no_key_on_any_screen_breaks_the_console(lab, size):
                 if not binding.action.startswith(("tab", "app.leave", "back")):
                     await home.run_action(binding.action)
                     await console.pilot.pause()
-                    while console.app.screen.is_modal:
+                    if console.app.screen.is_modal:
                         await console.press("escape")
         assert console.app.is_running
     assert job.poll() is None

@@ -14,7 +14,7 @@ class Terminal:
         self._tmux = [needs.program("tmux"), "-u", "-L", f"andon-{secrets.token_hex(4)}", "-f", "/dev/null"]
         self._start = ("new", "-d", "-x", str(size[0]), "-y", str(size[1]), "-c", str(folder))
         self._command = f'trap : INT; {shlex.join(map(str, argv))}; echo "exit $?"; sleep 300'
-        self._environment = environment(SHELL="/bin/sh", **more_environment)
+        self._environment = environment(SHELL="/bin/sh", COLUMNS=str(size[0]), LINES=str(size[1])) | more_environment
 
     def __enter__(self):
         self.tmux(*self._start, self._command)

@@ -62,7 +62,7 @@ async def console(
     if len(hosts) == 1:
         if run.host(hosts[0]).address.destination and sys.stderr.isatty():
             say(f"Connecting to {hosts[0]}…", aside=True)
-        run.begin_connecting(hosts[0])
+        run.connecting(hosts[0])
     await _import("tui.live.host_state")
     from tui.live.host_state import HostState
     from tui.live.memory import Memory
@@ -81,7 +81,7 @@ async def open_console(
         if not is_connected:
             return
     else:
-        await _connect_those_that_ask(states)
+        await _connect_those_that_ask(run, states)
     if not (prompts.has_terminal() and sys.stdout.isatty()):
         raise Refusal("The console needs a terminal. In scripts, use andon ps, check, tail or stop.")
     from tui.app import Andon
@@ -110,13 +110,12 @@ async def _connect_the_only_one(run: Invocation, state: "HostState") -> bool:
     return bool(await run.attempt(state.host.name, start))
 
 
-async def _connect_those_that_ask(states: "Sequence[HostState]") -> None:
+async def _connect_those_that_ask(run: Invocation, states: "Sequence[HostState]") -> None:
     """Questions are answered before the console takes the terminal. A slow host goes on connecting behind it."""
     for state in states:
-        state.first_connection = asyncio.create_task(state.host.connect(prompts.has_terminal()))
+        state.first_connection = run.connecting(state.host.name)
     pending = [state.first_connection for state in states if state.first_connection]
     await asyncio.wait(pending, timeout=_HEAD_START)
     while prompts.terminal().locked():
-        async with prompts.terminal():
-            pass
+        await prompts.all_answered()
         await asyncio.wait(pending, timeout=_HEAD_START)

@@ -13,8 +13,7 @@ from remote_agent.protocol.guards import Records, WatchGuards
 from remote_agent.protocol.processes import Identity, Job, Load, Process, TableDelta, WatchProcesses
 from remote_agent.protocol.session import Refusal
 from tui.guards import GuardState, read_records
-from tui.hosts.address import Unreachable
-from tui.hosts.connecting import NeedsLogin
+from tui.hosts.address import NeedsLogin, Unreachable
 from tui.hosts.host import Host
 from tui.live.jobs import JobKey, JobList, TrackedJob
 from tui.live.memory import Memory
@@ -225,7 +224,9 @@ class HostState:
             self.memory.put("jobs", self.memory_key, self.jobs.to_remember())
 
     def guard_of(self, tracked: TrackedJob | None) -> GuardState | None:
-        armed = (guard for guard in self.guards if guard.state == "armed")
+        armed = (
+            each for each in self.guards if each.state == "armed" and self.process((each.job["pid"], each.job["start"]))
+        )
         return next((guard for guard in armed if tracked and guard.job["pid"] in tracked.job.members), None)
 
     def take_guard_news(self) -> list[GuardState]:

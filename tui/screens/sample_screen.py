@@ -35,9 +35,7 @@ class SampleScreen(HostScreen):
         Binding("D", "diff(True)", "Compare", show=False, tooltip="Compare with another file, generation or run"),
         Binding("n", "flagged('next')", "Next ▲", tooltip="Go to the next flagged sample"),
         Binding("N", "flagged('previous')", "Previous ▲", show=False, tooltip="Go to the previous flagged sample"),
-        Binding(
-            "/", "search", "Search", tooltip="Search the whole file for a text"
-        ),
+        Binding("/", "search", "Search", tooltip="Search the whole file for a text"),
         Binding("f", "follow", "Follow", tooltip="Follow new samples, or stop"),
         Binding("c", "filter", "Filter", show=False, tooltip="List only the samples with a finding"),
         Binding("e", "evidence", "Evidence", show=False, tooltip="Jump to the evidence in the text"),
