@@ -85,7 +85,7 @@ class Andon(App[None]):
         if self.is_running:
             for screen in self.screen_stack:
                 screen.post_message(Changed(state, topic))
-            if topic == "guards":
+            if topic in ("guards", "processes"):
                 self._ring_for_guards(state)
             if topic in ("guards", "processes") and state.guards and not self.screen.is_modal:
                 self._tell_guard_news(state)

@@ -59,6 +59,7 @@ class RowList(Canvas, can_focus=True):
         self.keys: Sequence[Hashable] = ()
         self._positions: dict[Hashable, int] = {}
         self._cells: Callable[[Any], Sequence[Cell]] = lambda key: ()
+        self._followed: Hashable = None
         self._top = 0
         self._outside = (0, 0)
         self._empty = ""
@@ -83,6 +84,11 @@ class RowList(Canvas, can_focus=True):
             self.cursor = keys[0]
         self._cells, self._empty, self._outside = cells, empty, (above, below)
         self.redraw()
+
+    def follow_cursor(self, key: Hashable) -> None:
+        """For a cursor kept elsewhere. Only a change counts, or a refresh would undo a move not yet reported."""
+        if key != self._followed:
+            self.cursor = self._followed = key
 
     def move_to(self, key: Hashable) -> None:
         self.cursor = key

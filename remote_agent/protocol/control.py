@@ -136,8 +136,8 @@ class Report(Message):
     results: tuple[Result, ...]
     respawns: tuple[Respawn, ...] = ()
     notes: tuple[str, ...] = ()
-    calls: tuple[str, ...] = ()  # the servers that the processes were connected to, as host:port
     warnings: tuple[str, ...] = ()
+    calls: tuple[str, ...] = ()  # the servers that the processes were connected to, as host:port
 
     @property
     def ok(self) -> bool:

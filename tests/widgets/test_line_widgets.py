@@ -56,3 +56,15 @@ async def test_a_text_pane_shows_markup_as_text_and_reaches_both_ends_of_a_megab
         assert "END" not in pilot.app.text
         await pilot.press("g")
         assert "arr[i]" in pilot.app.text
+
+
+async def test_a_refresh_does_not_undo_a_move_that_its_owner_has_not_heard_of_yet():
+    rows = RowList([Column("NAME")])
+    async with Showing(rows).run_test():
+        rows.show(list("abc"), lambda key: [key])
+        rows.follow_cursor("a")
+        rows.action_move(1)
+        rows.follow_cursor("a")
+        assert rows.cursor == "b"
+        rows.follow_cursor("c")
+        assert rows.cursor == "c"

@@ -69,7 +69,8 @@ class RunScreen(SampleScreen):
         state, report = self.state, self.state.gpus
         tracked = {each.key: each for each in state.jobs}
         self._marks &= {key for key, each in tracked.items() if not each.has_ended}
-        self.jobs.cursor, self.jobs.marks = state.selected_key, self._marks
+        self.jobs.follow_cursor(state.selected_key)
+        self.jobs.marks = self._marks
         no_gpu = f"No GPUs: {report.unavailable}" if report and report.unavailable else ""
         self.jobs.set_titles("Jobs", no_gpu)
         why = "No process here writes samples, uses a model server or holds a GPU. Press 2 for every process."
@@ -120,6 +121,7 @@ class RunScreen(SampleScreen):
 
     @on(RowList.Moved, "#jobs")
     def _job_selected(self) -> None:
+        self.jobs.follow_cursor(self.jobs.cursor)
         self.state.select(self.jobs.cursor)
 
     @on(RowList.Chosen, "#jobs")

@@ -146,7 +146,8 @@ class SampleScreen(HostScreen):
             Column("TOKENS", 6, right=True, needs=44),
             Column("PROMPT"),
         )
-        self.list.cursor, self.list.marks = run.cursor, run.marks
+        self.list.follow_cursor(run.cursor)
+        self.list.marks = run.marks
         total = rows.above + len(rows.rows) + rows.below
         self.list.set_titles(views.run_title(run), views.run_subtitle(run, total, rows.searched))
         is_waiting = run.status and run.status.rows and (rows.searched < 1 or not (run.code or run.text))
@@ -167,6 +168,7 @@ class SampleScreen(HostScreen):
         if self.run:
             self.run.stop_following()
             self.run.cursor = self.list.cursor
+            self.list.follow_cursor(self.run.cursor)
             self.want({-1: "first", 0: "at", 1: "last"}[message.beyond])
 
     def why_not(self, action: str) -> str | None:

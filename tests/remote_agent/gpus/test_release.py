@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from remote_agent.gpus import release
+from remote_agent.protocol.control import Report
 from remote_agent.protocol.gpus import Gpu, GpuReport, Holder
 
 GIB = 2**30
@@ -45,14 +46,14 @@ def check(monkeypatch, first, *readings):
     monkeypatch.setattr(release, "_open_devices", lambda pids: {"0"})
     readings = list(readings)
     source = SimpleNamespace(latest=None, first=first, read=lambda: readings.pop(0))
-    return release.ReleaseCheck(SimpleNamespace(processes=[SimpleNamespace(pid=JOB)]), source).conclude(id)
+    return release.ReleaseCheck(SimpleNamespace(processes=[SimpleNamespace(pid=JOB)]), source).conclude(Report(()), id)
 
 
 def test_slow_memory_is_waited_for_and_a_late_first_reading_counts(monkeypatch):
-    notes = check(monkeypatch, gpu(local(JOB, 8)), gpu(unseen=8), gpu())
+    notes = check(monkeypatch, gpu(local(JOB, 8)), gpu(unseen=8), gpu()).notes
     assert notes == ("GPU memory came back: 8.0 GiB freed on GPU 0.",)
 
 
 def test_the_wait_for_memory_ends(monkeypatch):
     monkeypatch.setattr(release, "_PATIENCE", 0)
-    assert "did not come back" in check(monkeypatch, gpu(local(JOB, 8)), gpu(unseen=8))[0]
+    assert "did not come back" in check(monkeypatch, gpu(local(JOB, 8)), gpu(unseen=8)).warnings[0]
