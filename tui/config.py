@@ -1,6 +1,5 @@
 """config.toml. A mistake in it is named: the file, the key, and what was expected."""
 
-import difflib
 import math
 import tomllib
 from collections.abc import Callable, Iterable
@@ -134,5 +133,7 @@ def _check(path: Path, prefix: str, table: dict[str, Any], rules: dict[str, Rule
 
 
 def _suggest(key: str, known: Iterable[str]) -> str:
+    import difflib
+
     close = difflib.get_close_matches(key, known, n=1)
     return f"Did you mean {close[0]}?" if close else f"Expected one of: {', '.join(known)}."

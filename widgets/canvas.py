@@ -11,32 +11,14 @@ from textual.widget import Widget
 
 from widgets.sanitise import one_line
 from widgets.spans import Line, Span, fit
+from widgets.tones import style_of
 from widgets.wrapping import wrap
-
-_TONES = "dim faint strong accent good warn bad cursor resting evidence found added removed"
 
 
 class Canvas(Widget):
     ALLOW_SELECT = False
     ALLOW_MAXIMIZE = True
-    COMPONENT_CLASSES = {f"tone--{tone}" for tone in _TONES.split()}
-    # No tone differs by colour alone where it carries meaning: there is also a glyph, a word or a text style.
     DEFAULT_CSS = """
-    Canvas {
-        & > .tone--dim { color: $foreground 62%; }
-        & > .tone--faint { color: $foreground 25%; }
-        & > .tone--strong { text-style: bold; }
-        & > .tone--accent { color: $text-primary; }
-        & > .tone--good { color: $text-success; }
-        & > .tone--warn { color: $text-warning; }
-        & > .tone--bad { color: $text-error; }
-        & > .tone--cursor { background: $primary 35%; text-style: bold; }
-        & > .tone--resting { background: $foreground 9%; }
-        & > .tone--evidence { color: $text-error; text-style: bold reverse; }
-        & > .tone--found { color: $text-warning; text-style: reverse; }
-        & > .tone--added { color: $text-success; background: $success 18%; text-style: underline; }
-        & > .tone--removed { color: $text-error; background: $error 18%; text-style: strike; }
-    }
     Canvas.pane {
         border: round $foreground 25%;
         border-title-color: $foreground;
@@ -89,13 +71,9 @@ class Canvas(Widget):
 
     def _style(self, tones: str) -> Style:
         if tones not in self._tone_styles:
-            style = base = self.rich_style
-            for tone in tones.split():
-                own = self.get_component_rich_style(f"tone--{tone}")
-                colour = own.color if own.color != base.color and tone not in ("cursor", "resting") else None
-                background = own.bgcolor if own.bgcolor != base.bgcolor else None
-                style += own.without_color + Style(color=colour, bgcolor=background)
-            self._tone_styles[tones] = style
+            theme, background = self.app.theme_variables, self.background_colors[1]
+            styles = (style_of(tone, theme, background) for tone in tones.split())
+            self._tone_styles[tones] = Style.combine([self.rich_style, *styles])
         return self._tone_styles[tones]
 
 

@@ -16,7 +16,19 @@ from remote_agent.protocol.frames import ProtocolError
 
 
 class Message:
-    """Base of the frozen dataclasses that may cross the wire. Sequences in them are tuples."""
+    """Base of the frozen dataclasses that may cross the wire. Sequences in them are tuples.
+
+    These three methods are written once, since generating them for each class would slow both sides' start-up.
+    """
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
 
 
 def encode(message: Message) -> bytes:

@@ -10,7 +10,7 @@ from remote_agent.protocol.processes import Identity, Process
 GOOD_OUTCOMES = frozenset({"exited", "already-gone", "paused", "resumed", "planned"})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class MakePlan(Message):
     """Selects by pattern, by PID, or by identities seen under ``boot``."""
 
@@ -21,7 +21,7 @@ class MakePlan(Message):
     boot: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class PlannedJob(Message):
     root: Process
     members: tuple[Process, ...]  # descendants, parents first
@@ -36,7 +36,7 @@ class PlannedJob(Message):
         return (self.root, *self.members)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Exclusion(Message):
     pid: int
     command: str
@@ -45,7 +45,7 @@ class Exclusion(Message):
     is_match: bool = False  # it runs the pattern, rather than mentions it
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Caution(Message):
     actions: tuple[str, ...]  # those it applies to
     text: str
@@ -53,7 +53,7 @@ class Caution(Message):
     about_signal: str | None = None  # moot when the stop begins with another
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Plan(Message):
     boot: str
     tick: int  # taken before the scan: a process that started earlier was there to be shown
@@ -62,7 +62,7 @@ class Plan(Message):
     cautions: tuple[Caution, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Act(Message):
     action: str  # pause, resume or stop
     plan: Plan
@@ -90,17 +90,17 @@ class Act(Message):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class KillNow(Message):
     """Follows a stop: ends its grace period."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Spare(Message):
     """Follows a stop: no KILL when the grace period ends."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Signalled(Message):
     pid: int
     start: int
@@ -108,13 +108,13 @@ class Signalled(Message):
     signal: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Waiting(Message):
     phase: str  # grace, spared, kill, verify, respawn or gpu
     seconds: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Result(Message):
     pid: int
     start: int
@@ -124,14 +124,14 @@ class Result(Message):
     detail: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Respawn(Message):
     pid: int
     title: str
     supervisor: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Report(Message):
     results: tuple[Result, ...]
     respawns: tuple[Respawn, ...] = ()
@@ -144,14 +144,14 @@ class Report(Message):
         return not self.respawns and all(result.outcome in GOOD_OUTCOMES for result in self.results)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class WatchRespawns(Message):
     """Goes on looking for what a stop that has ended would have called a respawn."""
 
     plan: Plan
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class LookUp(Message):
     """What became of an action's processes, asked without signalling. Answered with a report."""
 

@@ -8,7 +8,7 @@ from remote_agent.protocol.codec import Message
 from remote_agent.protocol.processes import Identity
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Holder(Message):
     pid: int
     memory: int | None
@@ -18,7 +18,7 @@ class Holder(Message):
     orphan: bool = False  # a worker whose parent has gone
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Gpu(Message):
     index: int
     name: str | None = None
@@ -40,26 +40,26 @@ class Gpu(Message):
     holders: tuple[Holder, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class WatchGpus(Message):
     interval: float = 1.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class GpuReport(Message):
     gpus: tuple[Gpu, ...] = ()
     unavailable: str | None = None
     driver: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ReadGpus(Message):
     """From the core to its worker, which answers with a GpuCount and then each Gpu in order."""
 
     skip: tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class GpuCount(Message):
     count: int
     driver: str | None

@@ -10,7 +10,7 @@ from remote_agent.protocol.processes import Identity
 from remote_agent.protocol.samples import Reading
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Rule(Message):
     text: str
     code: str  # a finding, "any" or "stalled"
@@ -18,7 +18,7 @@ class Rule(Message):
     window: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Orders(Message):
     rules: tuple[Rule, ...]
     then: str  # pause, stop or log
@@ -35,7 +35,7 @@ class Orders(Message):
     is_shard: bool = False  # one of several jobs on its host that are guarded together
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class PrepareGuard(Message):
     """Answered with a Post. Nothing is started."""
 
@@ -44,7 +44,7 @@ class PrepareGuard(Message):
     root: Identity
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Post(Message):
     """What a guard would watch, and what it would do."""
 
@@ -53,7 +53,7 @@ class Post(Message):
     cautions: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ArmGuard(Message):
     """Streams the lines of the guard's record. A detached guard gives only the first, and then outlives the call."""
 
@@ -66,28 +66,28 @@ class ArmGuard(Message):
     team: str  # shared by guards armed together, which must not take the same successor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class RecordLine(Message):
     text: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class WatchGuards(Message):
     """Streams Records whenever they change."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Record(Message):
     is_alive: bool
     lines: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Records(Message):
     records: tuple[Record, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class CancelGuard(Message):
     """Answered with its Record once it has ended."""
 

@@ -14,7 +14,7 @@ PAUSED = "paused"
 TERM_PENDING = "paused, TERM pending"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Process(Message):
     pid: int
     start: int
@@ -36,7 +36,7 @@ class Process(Message):
         return self.state in (PAUSED, TERM_PENDING)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Load(Message):
     load: float
     cores: int
@@ -44,7 +44,7 @@ class Load(Message):
     memory_total: int | None  # a container's own limit, where that is lower
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Job(Message):
     root: Identity
     title: str
@@ -63,12 +63,12 @@ class Job(Message):
     holds_gpu: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class WatchProcesses(Message):
     interval: float = 1.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class TableDelta(Message):
     """What changed since the last delta of the same call. The first holds everything."""
 
@@ -80,22 +80,22 @@ class TableDelta(Message):
     jobs: tuple[Job, ...] | None  # None while they stay the same
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ListJobs(Message):
     pass
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Jobs(Message):
     jobs: tuple[Job, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Describe(Message):
     identity: Identity
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Details(Message):
     """A field is None where the host would not say."""
 

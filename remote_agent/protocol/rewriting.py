@@ -45,14 +45,14 @@ class Digest(NamedTuple):
 DIGEST = struct.Struct("<QQQIHQIHiII")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class DigestRun(Message):
     """Streams Digests, paced."""
 
     spec: RunSpec
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Digests(Message):
     files: tuple[str, ...]
     id_field: str | None
@@ -63,7 +63,7 @@ class Digests(Message):
         return map(Digest._make, DIGEST.iter_unpack(self.packed))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class PickSamples(Message):
     """Those at some keys, or else the first few with an id and a prompt, or failing that the prompt, or the id."""
 
@@ -74,24 +74,24 @@ class PickSamples(Message):
     brief: bool = False  # only the id and the start of the prompt
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Picked(Message):
     samples: tuple[Sample, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ListNeighbours(Message):
     """Other sample files in the same folder, newest first."""
 
     path: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Neighbours(Message):
     paths: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class RepairFile(Message):
     """Progress, and then Repaired."""
 
@@ -101,7 +101,7 @@ class RepairFile(Message):
     dry_run: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Repaired(Message):
     repaired: int
     unchanged: int
@@ -113,7 +113,7 @@ class Repaired(Message):
     is_unfinished: bool  # the file was still being written, and what came after its last whole line was left
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class WriteTodo(Message):
     """``samples`` are packed Digests, from any number of hosts."""
 
@@ -124,7 +124,7 @@ class WriteTodo(Message):
     id_field: str | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Todo(Message):
     rows: int
     todo: int
@@ -136,7 +136,7 @@ class Todo(Message):
     other_prompt: int  # records matched by id whose prompt is not their row's
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class JudgeReply(Message):
     """Answered with a Sample."""
 

@@ -38,7 +38,7 @@ def count_flagged(tally: Tally, ignored: Container[str] = ()) -> int:
     return sum(count for codes, count in tally if any(code not in ignored for code in codes))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Reading(Message):
     """How to read records."""
 
@@ -47,13 +47,13 @@ class Reading(Message):
     expect_reasoning: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class RunSpec(Message):
     paths: tuple[str, ...]  # files, folders or globs, read together as one run
     reading: Reading = Reading()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Finding(Message):
     code: str
     evidence: str
@@ -62,7 +62,7 @@ class Finding(Message):
     end: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Sample(Message):
     key: SampleKey
     line: int | None = None  # unknown until the forward pass has reached it
@@ -84,7 +84,7 @@ class Sample(Message):
         return tuple(finding.code for finding in self.findings)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class FileStatus(Message):
     path: str
     problem: str | None = None  # why it cannot be read
@@ -100,7 +100,7 @@ class FileStatus(Message):
     rate: float | None = None  # samples a minute
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Example(Message):
     code: str
     key: SampleKey
@@ -109,7 +109,7 @@ class Example(Message):
     evidence: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class RunStatus(Message):
     files: tuple[FileStatus, ...]
     now: float
@@ -141,14 +141,14 @@ class RunStatus(Message):
         return max((file.modified for file in self.files if file.modified), default=None)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class WatchRun(Message):
     """Streams a RunStatus as the run grows. The queries below read what it has indexed."""
 
     spec: RunSpec
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class CheckRun(Message):
     """One pass: Progress, and then a RunStatus."""
 
@@ -156,12 +156,12 @@ class CheckRun(Message):
     last: int | None = None  # only so many lines at the end of each file
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Progress(Message):
     share: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class TailRun(Message):
     """Streams Samples, paced. Notices tell of what is not a sample."""
 
@@ -170,12 +170,12 @@ class TailRun(Message):
     follow: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Notice(Message):
     text: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ListRows(Message):
     spec: RunSpec
     where: str  # first, last, at, next or previous (flagged), or id
@@ -187,7 +187,7 @@ class ListRows(Message):
     muted: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Row(Message):
     key: SampleKey
     line: int | None
@@ -197,7 +197,7 @@ class Row(Message):
     prompt: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Rows(Message):
     rows: tuple[Row, ...] = ()
     above: int = 0
@@ -206,14 +206,14 @@ class Rows(Message):
     searched: float = 1.0  # ask again to search further
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ReadSample(Message):
     spec: RunSpec
     key: SampleKey
     raw: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class GuessFiles(Message):
     """For a job with no sample file open: paths in its arguments, else recent files under its working directory."""
 
@@ -222,30 +222,30 @@ class GuessFiles(Message):
     since: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Guess(Message):
     outputs: tuple[str, ...]
     inputs: tuple[str, ...]  # files in its arguments that it has not changed
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class CountRows(Message):
     path: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class RowCount(Message):
     count: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class FollowOutput(Message):
     """Streams the end of a log file, and then what is appended, as paced Output."""
 
     path: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Output(Message):
     text: str
     restart: bool = False

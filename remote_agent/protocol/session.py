@@ -11,7 +11,7 @@ class Refusal(Exception):
     """A request cannot be met. Its text names the cause and the next step, and is shown as it is."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Settings(Message):
     """Fixed for the agent's life when it boots."""
 
@@ -20,7 +20,7 @@ class Settings(Message):
     lease: float = 45.0  # seconds of silence after which the laptop is taken to be gone
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Hello(Message):
     hostname: str
     user: str
@@ -31,34 +31,34 @@ class Hello(Message):
     partial: bool  # /proc hides other users' processes
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Ping(Message):
     """Sent by the laptop and echoed by the agent."""
 
     sent: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Credit(Message):
     size: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Taken(Message):
     """The laptop has used one reply of a paced call."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Cancel(Message):
     pass
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Done(Message):
     pass
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Failure(Message):
     text: str
     refused: bool  # nothing was done; otherwise the agent broke, and the outcome is unknown

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from remote_agent.protocol.codec import Message
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class OpenTunnel(Message):
     """Answered with an empty Bytes once connected. Bytes then flow both ways, paced towards the laptop."""
 
@@ -15,6 +15,6 @@ class OpenTunnel(Message):
     port: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Bytes(Message):
     data: bytes

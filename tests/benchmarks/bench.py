@@ -94,13 +94,15 @@ class Screen:
         os.close(self._master)
 
 
-def time_to(pattern, *argv, tries=5):
-    def once():
+def times_to(*launches, tries=11):
+    """For each pattern and command, the median time until it prints that. They take turns, so that noise hits all."""
+
+    def once(pattern, *argv):
         with Screen(*argv) as screen:
             return screen.wait_for(pattern) - screen.began
 
-    once()  # so that both sides start with warm caches
-    return statistics.median(once() for _ in range(tries))
+    _warm_up, *rounds = ([once(*launch) for launch in launches] for _ in range(tries + 1))
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ import statistics
 import time
 from pathlib import Path
 
-from tests.benchmarks.bench import ANDON, PEERS, Screen, crowd, report, script, time_to
+from tests.benchmarks.bench import ANDON, PEERS, Screen, crowd, report, script, times_to
 
 SECONDS = 20
 IDLE_JOB = "out = open('idle.jsonl', 'w'); time.sleep(9999)"
@@ -44,7 +44,7 @@ def cpu():
 
 def launch():
     with script("idle_job.py", IDLE_JOB), crowd(2000):
-        ours, glances = time_to("idle_job", *ANDON), time_to("sleep", *GLANCES)
+        ours, glances = times_to(("idle_job", *ANDON), ("sleep", *GLANCES))
     figures = f"{ours:.2f} s; glances {glances:.2f} s: {ours / glances:.2f} ×"
     report("Launch to processes on screen", figures, "0.7 × glances", ours <= 0.7 * glances)
 

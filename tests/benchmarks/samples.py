@@ -10,7 +10,7 @@ import time
 import venv
 
 from remote_agent.protocol.samples import Sample
-from tests.benchmarks.bench import ANDON, PEERS, Screen, percentile, report, samples_file, time_to, writer
+from tests.benchmarks.bench import ANDON, PEERS, Screen, percentile, report, samples_file, times_to, writer
 from tui.diffing.samples import compare
 
 
@@ -21,8 +21,8 @@ def gigabyte():
 
 def newest():
     files = (gigabyte(), samples_file("tiny.jsonl", 5, 9_950))
-    large, tiny = (time_to("NEWEST", *ANDON, "--samples", file) for file in files)
-    toolong = time_to("NEWEST", PEERS / "tl", gigabyte(), tries=3)
+    ours = (("NEWEST", *ANDON, "--samples", file) for file in files)
+    large, tiny, toolong = times_to(*ours, ("NEWEST", PEERS / "tl", gigabyte()))
     figures = (
         f"{large:.2f} s; toolong {toolong:.2f} s, tiny file {tiny:.2f} s: {large / toolong:.2f} ×, {large / tiny:.2f} ×"
     )
@@ -37,7 +37,7 @@ def newest_of_ten_gigabytes():
                 shutil.copyfileobj(part, huge)
         os.fsync(huge.fileno())
     files = ("huge.jsonl", samples_file("tiny.jsonl", 5, 9_950))
-    large, tiny = (time_to("NEWEST", *ANDON, "--samples", file) for file in files)
+    large, tiny = times_to(*(("NEWEST", *ANDON, "--samples", file) for file in files))
     report(
         "The same for 10 GB",
         f"{large:.2f} s; tiny file {tiny:.2f} s: {large / tiny:.2f} ×",

@@ -1,7 +1,9 @@
 from textual.app import App
 
+from widgets.canvas import Lines
 from widgets.row_list import Column, RowList
 from widgets.text_pane import TextPane
+from widgets.tones import TONES
 
 
 class Showing(App):
@@ -68,3 +70,14 @@ async def test_a_refresh_does_not_undo_a_move_that_its_owner_has_not_heard_of_ye
         assert rows.cursor == "b"
         rows.follow_cursor("c")
         assert rows.cursor == "c"
+
+
+async def test_every_tone_can_be_drawn_in_every_theme():
+    lines = Lines()
+    lines.show([[("x", tone) for tone in TONES]])
+    async with Showing(lines).run_test() as pilot:
+        for theme in pilot.app.available_themes:
+            pilot.app.theme = theme
+            await pilot.pause()
+            styles = [segment.style for segment in pilot.app.screen._compositor.render_strips()[0]]
+            assert len(set(styles)) >= 10, theme

@@ -6,13 +6,11 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from remote_agent.protocol.gpus import GpuReport, WatchGpus
-from remote_agent.protocol.guards import Records, WatchGuards
 from remote_agent.protocol.processes import Identity, Job, Load, Process, TableDelta, WatchProcesses
 from remote_agent.protocol.session import Refusal
-from tui.guards import GuardState, read_records
 from tui.hosts.address import NeedsLogin, Unreachable
 from tui.hosts.host import Host
 from tui.live.jobs import JobKey, JobList, TrackedJob
@@ -21,6 +19,9 @@ from tui.live.options import Options
 from tui.live.run_state import RunState
 from tui.live.runs import Runs
 from tui.live.servers import Servers
+
+if TYPE_CHECKING:
+    from tui.guards import GuardState
 
 _BACK_OFF = (0.5, 1, 2, 4, 8, 15, 30)
 _TREND = 240
@@ -223,13 +224,13 @@ class HostState:
             self._remembered = gist
             self.memory.put("jobs", self.memory_key, self.jobs.to_remember())
 
-    def guard_of(self, tracked: TrackedJob | None) -> GuardState | None:
+    def guard_of(self, tracked: TrackedJob | None) -> "GuardState | None":
         armed = (
             each for each in self.guards if each.state == "armed" and self.process((each.job["pid"], each.job["start"]))
         )
         return next((guard for guard in armed if tracked and guard.job["pid"] in tracked.job.members), None)
 
-    def take_guard_news(self) -> list[GuardState]:
+    def take_guard_news(self) -> "list[GuardState]":
         """Guards that have fired or failed, each told of once."""
         told = self.memory.get("guards", self.memory_key, [])
         news = [guard for guard in self.guards if guard.is_noteworthy and guard.id not in told]
@@ -238,6 +239,9 @@ class HostState:
         return news
 
     async def _watch_guards(self) -> None:
+        from remote_agent.protocol.guards import Records, WatchGuards
+        from tui.guards import read_records
+
         async for found in self.host.stream(WatchGuards(), Records):
             self.guards = read_records(found.records, self.host.name)
             self.announce("guards")
