@@ -6,7 +6,6 @@ A compressed bundle of sources follows that line, and is imported from memory. S
 
 from __future__ import annotations
 
-import gc
 import importlib
 import json
 import os
@@ -56,7 +55,6 @@ def preamble(own_source: str, packed: bytes, role: str, argument: bytes) -> byte
 
 
 def start(role: str, bundle_size: int, argument_size: int) -> None:
-    gc.set_threshold(50_000)  # start-up and parsing make many objects and few cycles
     bundle = Bundle(_read(bundle_size))
     argument = _read(argument_size)
     sys.meta_path.insert(0, bundle)

@@ -1,5 +1,6 @@
 """The console: it wires hosts to screens, and holds what outlives any one screen."""
 
+import gc
 import importlib
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -73,6 +74,8 @@ class Andon(App[None]):
             state.listener, state.on_bug = self._tell_screens, self._fail
             self.run_worker(state.start())
         self.set_interval(1, self._tick)
+        # Start-up went without collection. A console that is open for days cannot.
+        self.set_timer(2, lambda: gc.set_threshold(2000))
         self.push_screen(self._screen(self.states[0], 0) if len(self.states) == 1 else self._overview())
 
     def _fail(self, error: BaseException) -> None:

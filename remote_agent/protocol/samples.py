@@ -249,3 +249,24 @@ class FollowOutput(Message):
 class Output(Message):
     text: str
     restart: bool = False
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class IndexPart(Message):
+    """From the samples worker to a further one, which answers with a Part."""
+
+    path: str
+    reading: Reading
+    start: int
+    end: int | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Part(Message):
+    columns: tuple[bytes, ...]  # the index's arrays
+    ids: bytes  # pairs of a row and the hash of its record's id
+    examples: tuple[Example, ...]
+    records: int
+    samples: int
+    with_reasoning: int
+    newlines: int

@@ -165,7 +165,12 @@ def _check_text(
     if positions and not sample.layout.shape.templated:
         new += _left_in(sample, field, text, positions)
     # Maltese has Ġ too, but at the start of a word.
-    is_suspect = "\ufffd" in text or "Ġ" in text or "▁" in text or (positions and "<0x" in text)
+    is_suspect = (
+        "\ufffd" in text
+        or "Ġ" in text
+        or "▁" in text
+        or (positions and any(text.startswith("<0x", at) for at in positions))
+    )
     debris = (_REPLACEMENTS.search(text) or _DEBRIS.search(text)) if is_suspect else None
     if debris and not is_fenced(text, debris.start()) and not is_mention(text, *debris.span()):
         is_token = text[debris.end() : debris.end() + 1] == "｜"

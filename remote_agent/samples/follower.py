@@ -40,7 +40,7 @@ class Follower:
         self.cursor = Cursor()
         self._reading = reading
         self.last = last
-        self._is_settled = False
+        self.is_settled = False
         self._other_layouts: dict[tuple[str, ...], Layout | None] = {}
         self._source: Source | None = None
         self._items: Iterator[Item] = iter(())
@@ -129,7 +129,7 @@ class Follower:
                 raise StartOver(f"{self.path} was cut or replaced")
         self._seen, self.size, self.modified, self.form = seen, status.st_size, status.st_mtime, source.form
         self.problem, self._is_worth_retrying = None, False
-        if not self._is_settled:
+        if not self.is_settled:
             self._settle()
         if self.layout is None:
             self.close()
@@ -156,19 +156,19 @@ class Follower:
                     if not is_opening_failure or failures <= _HEAD_RECORDS // 10:
                         records.append(item.record)
                 if len(records) >= _HEAD_RECORDS or (item.offset > _HEAD_BYTES * (1 if records else 16)):
-                    self._is_settled = True
+                    self.is_settled = True
                     break
         if not records:
-            self._is_settled = False
+            self.is_settled = False
             if first_bad:
                 raise Refusal(f"it holds no JSON record (line {first_bad.line}: {first_bad.problem})")
             return
         self.keys = Guesser(records[:40]).keys()
-        was_settled, self._is_settled = self._is_settled, False
+        was_settled, self.is_settled = self.is_settled, False
         layout = settle(records, self._reading)
         if self.cursor.offset and not layout.reads_like(self.layout):
             raise StartOver(FIELDS_CHANGED)
-        self.layout, self._is_settled = layout, was_settled
+        self.layout, self.is_settled = layout, was_settled
 
     def _remember_edges(self) -> None:
         """A file that is cut and grows back between two looks has a plausible size, but other bytes."""

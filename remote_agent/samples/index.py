@@ -6,6 +6,7 @@ import functools
 import zlib
 from array import array
 from collections import Counter
+from hashlib import blake2b
 from typing import Iterable, Mapping
 
 from remote_agent.protocol.samples import CODES, Example, Finding, SampleId, SampleKey, Tally
@@ -38,6 +39,11 @@ def id_hash(sample_id: SampleId) -> int:
     return zlib.crc32(str(sample_id).encode("utf-8", "replace"))
 
 
+def _record_hash(text: str) -> int:
+    # Not hash(), which differs between the workers that share a file.
+    return int.from_bytes(blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest(), "little", signed=True)
+
+
 class Shard:
     """One file of a run."""
 
@@ -62,7 +68,7 @@ class Index:
         self.lengths = [0] * 32
         self.token_total = 0
         self.splitter = splitter
-        self._ids = HashSet()
+        self.ids = HashSet()
         self._wanted = dict.fromkeys(CODES, _EXAMPLES)
 
     def __len__(self) -> int:
@@ -92,11 +98,11 @@ class Index:
         generations = shard.follower.generations(item.record)
         first = generations[0]
         record_id = first.id
-        # Hashed as text, since hash(-1) equals hash(-2), and 7 and "7" are one id.
+        # Hashed as text, since 7 and "7" are one id.
         is_duplicate = (
             record_id is not None
             and first.layout.has_unique_ids
-            and not self._ids.add(hash(f"{record_id}\0{first.index}"))
+            and not self.ids.add(_record_hash(f"{record_id}\0{first.index}"))
         )
         shard.records += 1
         for sample in generations:
@@ -106,6 +112,19 @@ class Index:
             shard.with_reasoning += verdict.has_reasoning
             self._append(shard, item, sample.number, record_id, sample.tokens, findings)
 
+    def wants_example(self, shard: Shard, code: str) -> bool:
+        """A yes is taken to mean that one is added."""
+        if self._wanted[code] <= 0 and (shard.number >= _SHARDS_SHOWN or code in shard.has_example):
+            return False
+        self._wanted[code] -= 1
+        shard.has_example.add(code)
+        return True
+
+    def count_tokens(self, tokens: int, times: int = 1) -> None:
+        if tokens >= 0:
+            self.lengths[tokens.bit_length()] += times
+            self.token_total += tokens * times
+
     def _append(
         self, shard: Shard, item: Item, number: int, sample_id: SampleId, tokens: int | None, findings: list[Finding]
     ) -> None:
@@ -113,16 +132,11 @@ class Index:
         flags = 0
         for finding in findings:
             flags |= BITS[finding.code]
-            if self._wanted[finding.code] > 0 or (
-                shard.number < _SHARDS_SHOWN and finding.code not in shard.has_example
-            ):
-                self._wanted[finding.code] -= 1
-                shard.has_example.add(finding.code)
+            if self.wants_example(shard, finding.code):
                 key = (shard.follower.path, item.offset, number)
                 self.examples.append(Example(finding.code, key, line or None, sample_id, finding.evidence))
         if tokens is not None:
-            self.lengths[tokens.bit_length()] += 1
-            self.token_total += tokens
+            self.count_tokens(tokens)
         shard.counts[flags] += 1
         self.shard_of.append(shard.number)
         self.offsets.append(item.offset)

@@ -64,21 +64,25 @@ SPECIAL_TOKEN = re.compile(
 
 # A regular expression with a literal first character is fast, and finding one character is faster still.
 _ANGLED = re.compile(
-    r"<(?=[|｜]|/s>|pad>|/?[\w:|]{0,16}?(?:think|tool_call|function=|arg_key|[be]os>|_of_turn|\|>|cot_budget|0x..><))"
+    r"<(?![ =])(?=[|｜]|/s>|pad>"
+    r"|/?[\w:|]{0,16}?(?:think|tool_call|function=|arg_key|[be]os>|_of_turn|\|>|cot_budget|0x..><))"
 )
-_SQUARE = re.compile(r"\[(?=/?THINK\]|BEGIN FINAL|TOOL_CALLS|EO[ST]\]|/?INST\]|e~\[)")
+_SQUARE = re.compile(r"\[(?=[/A-Ze])(?=/?THINK\]|BEGIN FINAL|TOOL_CALLS|EO[ST]\]|/?INST\]|e~\[)")
 _RARE = re.compile(r"◁|\]~b\]")
 
 
 def marks(text: str) -> list[int]:
     """Positions at which a tag or a token may start. Most texts have none."""
-    angle, square = text.find("<"), text.find("[")
-    found = [match.start() for match in _ANGLED.finditer(text, angle)] if angle >= 0 else []
-    if square >= 0:
-        found += [match.start() for match in _SQUARE.finditer(text, square)]
+    found = []
+    for first, pattern in (("<", _ANGLED), ("[", _SQUARE)):
+        at = text.find(first)
+        while at >= 0 and (match := pattern.search(text, at)):
+            found.append(match.start())
+            at = text.find(first, match.end())
     if "◁" in text or ("~" in text and "]~b]" in text):
         found += [match.start() for match in _RARE.finditer(text)]
-    return sorted(found)
+    found.sort()
+    return found
 
 
 _FENCE = re.compile(r"^ {0,3}(?:```|~~~)(.*)$", re.M)
@@ -105,7 +109,7 @@ def is_mention(text: str, start: int, end: int) -> bool:
 
 def is_fenced(text: str, start: int) -> bool:
     """Whether the position is in a closed code fence. A fence left open in the thinking must not hide its end."""
-    if "```" not in text and "~~~" not in text:
+    if not (("`" in text and "```" in text) or ("~" in text and "~~~" in text)):
         return False
     fences = list(_FENCE.finditer(text))
     opened = sum(fence.start() < start for fence in fences)

@@ -54,8 +54,13 @@ def _load(data: bytes) -> Any:
         # orjson rounds an integer beyond 64 bits to a float, which would make two ids one.
         if type(record) is dict and not any(type(value) is float and abs(value) > 9e18 for value in record.values()):
             return record
+    text = data.decode("utf-8", "replace")
     try:
-        return DECODER.decode(data.decode("utf-8", "replace"))
+        if text[:1] == "{":  # the usual case, without the decoder's two searches for white space
+            record, end = DECODER.raw_decode(text)
+            if not text[end:].strip(" \t\r\n"):
+                return record
+        return DECODER.decode(text)
     except RecursionError:
         raise BadRecord(TOO_DEEP) from None
     except json.JSONDecodeError as error:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import closing
 
+from remote_agent.boot import Bundle
 from remote_agent.calls import Call
 from remote_agent.protocol.samples import CheckRun, CountRows, Notice, Progress, RowCount, RunStatus, TailRun
 from remote_agent.protocol.session import Refusal
@@ -24,7 +25,12 @@ def read_through(run: Run, call: Call) -> None:
         call.send(Progress(run.progress))
 
 
-def check(request: CheckRun, call: Call) -> RunStatus:
+def check(request: CheckRun, call: Call, bundle: Bundle) -> RunStatus:
+    from remote_agent.samples.parts import read_in_parts
+
+    with closing(Run(request.spec)) as run:
+        if request.last is None and (run.advance(0) or read_in_parts(run, call, bundle)):
+            return run.status()
     with closing(Run(request.spec, (request.last, float("inf")) if request.last else None)) as run:
         read_through(run, call)
         return run.status()

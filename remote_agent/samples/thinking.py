@@ -48,8 +48,8 @@ class Splitter:
         """``marks`` are the text's marker positions, which the caller has found already."""
         if self._own_closings:
             marks = sorted({*marks, *(at for tag in self._own_closings for at in _occurrences(text, tag))})
-        if BARE_FINAL in text:
-            marks = sorted({*marks, *_occurrences(text, BARE_FINAL)})
+        if not marks and BARE_FINAL in text:
+            marks = _occurrences(text, BARE_FINAL)
         if not marks and not text[:60].lstrip().startswith(self._openings):
             return None
         start = _SPACE.match(text).end()  # type: ignore[union-attr]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 
+from remote_agent.boot import Bundle
 from remote_agent.calls import Call, Dispatcher, Handler, read_messages
 from remote_agent.outbox import Outbox
 from remote_agent.protocol.codec import Message, decode
@@ -15,7 +16,7 @@ from remote_agent.samples.output import follow_output
 from remote_agent.samples.watching import Watcher
 
 
-def main(incoming: int, outgoing: int, bundle: object, argument: bytes) -> None:
+def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:
     settings = decode(argument)
     assert isinstance(settings, Settings)
     os.nice(10)
@@ -24,7 +25,7 @@ def main(incoming: int, outgoing: int, bundle: object, argument: bytes) -> None:
         "WatchRun": watcher.watch,
         "ListRows": lambda request, call: watcher.get(request.spec).rows(request),
         "ReadSample": lambda request, call: watcher.get(request.spec).sample(request),
-        "CheckRun": passes.check,
+        "CheckRun": lambda request, call: passes.check(request, call, bundle),
         "TailRun": passes.tail,
         "CountRows": passes.count_rows,
         "GuessFiles": lambda request, call: guess_files(request),

@@ -98,8 +98,13 @@ def times_to(*launches, tries=11):
     """For each pattern and command, the median time until it prints that. They take turns, so that noise hits all."""
 
     def once(pattern, *argv):
-        with Screen(*argv) as screen:
-            return screen.wait_for(pattern) - screen.began
+        while True:  # toolong now and then stops short of the last line, and gets another try
+            with Screen(*argv) as screen:
+                try:
+                    return screen.wait_for(pattern, patience=8) - screen.began
+                except TimeoutError:
+                    if argv[0] != PEERS / "tl":
+                        raise
 
     _warm_up, *rounds = ([once(*launch) for launch in launches] for _ in range(tries + 1))
     return [statistics.median(times) for times in zip(*rounds, strict=True)]

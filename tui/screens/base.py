@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from textual._styles_cache import StylesCache
 from textual.binding import Binding
 from textual.message import Message
 from textual.screen import Screen
@@ -82,6 +83,10 @@ class Base(Screen[Answer]):
 
     async def on_key_bar_clicked(self, message: KeyBar.Clicked) -> None:
         await self.run_action(message.action)
+
+    def on_unmount(self) -> None:
+        # Textual caches this method by instance, which keeps up to 1,024 closed panes' drawings in memory.
+        StylesCache.get_inner_outer.cache_clear()
 
     def start(self, work: Any, group: str) -> None:
         """Runs a coroutine until the screen goes, in place of any other of its group."""

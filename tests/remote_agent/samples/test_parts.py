@@ -1,0 +1,41 @@
+import json
+import os
+import random
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+
+from remote_agent.boot import Bundle
+from remote_agent.protocol.samples import RunSpec
+from remote_agent.samples import parts
+from remote_agent.samples.run import Run
+from tui.hosts import bundle
+
+
+def gist(run):
+    (file,) = run.status().files
+    examples = sorted(run.index.examples, key=lambda example: (example.code, example.key))
+    columns = [list(getattr(run.index, name)) for name in ("offsets", "numbers", "lines", "flags", "tokens")]
+    return file.records, file.samples, file.with_reasoning, dict(file.tally), run.status().lengths, examples, columns
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_file_read_in_parts_gives_what_one_worker_finds(tmp_path, monkeypatch, seed):
+    chance, path = random.Random(seed), tmp_path / "raw.jsonl"
+    with path.open("w") as file:
+        for n in range(3000):
+            answers = chance.choices(["fine", "a</think>b", "", "x<|im_end|>" if n > 2000 else "ok"], k=2)
+            record = {"id": chance.choice([n] * 50 + [n // 2] * (n > 1500)), "thinking": ["", "hm"], "output": answers}
+            ending = chance.choice(["\n"] * 5 + ["\n\n\n", "\r\n", "", "\nnoise\n"])
+            file.write(json.dumps(record | {"completion_tokens": [n % 20, 3]}) + ending)
+    monkeypatch.setattr(parts, "SMALLEST_PART", 10_000)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(4), raising=False)
+    call = SimpleNamespace(check=lambda: None, send=lambda message: None)
+
+    with closing(Run(RunSpec((str(path),)))) as shared, closing(Run(RunSpec((str(path),)))) as alone:
+        assert not shared.advance(0)
+        assert parts.read_in_parts(shared, call, Bundle(bundle._packed(True, None)))
+        assert alone.advance(60)
+        assert gist(shared) == gist(alone)
+        assert "duplicate-id" in [example.code for example in alone.index.examples]
