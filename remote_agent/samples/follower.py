@@ -76,10 +76,15 @@ class Follower:
             )
         self.close()
 
+    def take_fields_of(self, other: Follower) -> None:
+        if other.is_settled:
+            self.layout, self.keys, self.is_settled = other.layout, other.keys, True
+
     def peek(self) -> Layout | None:
         """Settles the fields without reading on."""
         try:
-            self._settle()
+            if not self.is_settled:
+                self._settle()
         except Refusal as problem:
             self.problem = problem
         return self.layout

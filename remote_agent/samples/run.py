@@ -23,7 +23,9 @@ _epochs = itertools.count(1)
 
 
 class Run:
-    def __init__(self, spec: RunSpec, last: tuple[int, float] | None = None) -> None:
+    def __init__(self, spec: RunSpec, last: tuple[int, float] | None = None, like: Run | None = None) -> None:
+        """``like`` is a run of the same files, whose fields need not be settled again."""
+        self._settled = {shard.follower.path: shard.follower for shard in like.index.shards} if like else {}
         self.spec = spec
         self.restarts: list[str] = []  # why it has started over, for whoever wants to say so
         self._last = last
@@ -80,6 +82,8 @@ class Run:
             raise StartOver(f"{min(known - files.keys())} is gone")
         new = {path: named for path, named in files.items() if path not in known}
         followers = {path: Follower(path, self.spec.reading, self._last) for path in new}
+        for path in followers.keys() & self._settled.keys():
+            followers[path].take_fields_of(self._settled.pop(path))
         # A folder often holds the prompts too, so only the files most like a model's output are read.
         found = {path: self._judge(followers[path]) for path, named in new.items() if not named}
         held = {shard.follower.path: _likeness(shard.follower) for shard in shards}

@@ -16,7 +16,7 @@ from remote_agent.samples.showing import as_sample
 
 POLL = 0.2
 _SLICE = 0.02
-_NEWEST = (200, 1024 * 1024)  # lines and bytes
+_NEWEST = (200, 512 * 1024)  # lines and bytes
 _QUIET_REPORT = 2.0
 _KEPT = 4  # runs remembered, so that moving between jobs does not mean reading their files again
 
@@ -45,7 +45,7 @@ class Watched:
             if self._whole.has_caught_up:
                 self._drop_newest()
             elif time.monotonic() >= self._newest_due:
-                self._newest = self._newest or Run(self._whole.spec, last=_NEWEST)
+                self._newest = self._newest or Run(self._whole.spec, last=_NEWEST, like=self._whole)
                 is_current = self._newest.advance(POLL)
                 self._newest_due = time.monotonic() + (POLL if is_current else 0)
                 # A file that is read forward only has no shortcut to its end.
@@ -96,7 +96,7 @@ class Watcher:
     def watch(self, request: WatchRun, call: Call) -> None:
         watched = self.get(request.spec)
         watched.watchers += 1
-        sent, sent_at = None, 0.0
+        sent, sent_at, is_first_look = None, 0.0, True
         try:
             while True:
                 is_done = watched.step()
@@ -107,6 +107,8 @@ class Watcher:
                     if gist != sent or waited >= _QUIET_REPORT:
                         call.send(status)
                         sent, sent_at = gist, time.monotonic()
-                call.rest(POLL if is_done else 0)
+                # The first look at a large file's end is not made to compete with the scan.
+                call.rest(POLL if is_done or is_first_look else 0)
+                is_first_look = False
         finally:
             watched.watchers -= 1
