@@ -53,10 +53,10 @@ def bar(share: float | None, width: int, tone: str = "accent") -> list[Span]:
 
 
 def sparkline(values: Sequence[float | None], width: int, top: float | None = None) -> str:
-    """The last values, newest on the right. An unknown one is a gap."""
+    """The last values, newest on the right. An unknown one is a gap, and none fills its line."""
     shown = list(values)[-width:] if width > 0 else []
     top = top or max(filter(None, shown), default=1)
-    marks = (" " if value is None else _LEVELS[min(7, max(0, int(value / top * 7.5)))] for value in shown)
+    marks = (" " if value is None else _LEVELS[min(6, max(0, int(value / top * 6.5)))] for value in shown)
     return "".join(marks).rjust(width)
 
 

@@ -106,8 +106,3 @@ def hides_processes() -> bool:
 def is_ours() -> bool:
     """False where /proc belongs to another PID namespace, so that its numbers would name other processes."""
     return not AVAILABLE or link("/proc/self") == str(os.getpid())
-
-
-def in_container() -> bool:
-    # The kernel gives its first PID namespace this fixed inode.
-    return AVAILABLE and link("/proc/self/ns/pid") != "pid:[4026531836]"

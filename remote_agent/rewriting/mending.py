@@ -41,6 +41,8 @@ def mend(item: Item, follower: Follower, splitter: Splitter) -> Mended:
     layout = _with_place(judged[0][0].layout) if leaking else None
     if layout is None:
         return Mended(item.raw, False, any(verdict.is_inline and verdict.has_reasoning for _, verdict in judged))
+    if not item.raw.startswith(b"{"):  # a [request, response] pair, whose fields have no names in the file
+        raise Untrusted("no-place-for-reasoning")
     try:
         text = item.raw.decode()
     except UnicodeDecodeError:

@@ -26,6 +26,8 @@ class BadRecord(ValueError):
 
 def parse(data: bytes) -> dict[str, Any]:
     record = _load(data)
+    if is_exchange(record):
+        record = dict(zip(("request", "error" if type(record[1]) is list else "response", "metadata"), record))
     if type(record) is not dict:
         raise BadRecord("it is JSON, but not an object")
     level: list[Any] = [value for value in record.values() if type(value) in _CONTAINERS]
@@ -43,6 +45,14 @@ def parse(data: bytes) -> dict[str, Any]:
     if level:
         raise BadRecord(TOO_DEEP)
     return record
+
+
+def is_exchange(value: Any) -> bool:
+    """Whether it is [request, response or errors, metadata], as the OpenAI cookbook's parallel script writes a line."""
+    if type(value) is not list or len(value) not in (2, 3) or type(value[0]) is not dict or "model" not in value[0]:
+        return False
+    is_reply = [type(item) is dict and ("choices" in item or "output" in item) for item in value[:2]]
+    return not is_reply[0] and (is_reply[1] or type(value[1]) is list)
 
 
 def _load(data: bytes) -> Any:

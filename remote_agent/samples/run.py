@@ -25,7 +25,8 @@ _epochs = itertools.count(1)
 class Run:
     def __init__(self, spec: RunSpec, last: tuple[int, float] | None = None, like: Run | None = None) -> None:
         """``like`` is a run of the same files, whose fields need not be settled again."""
-        self._settled = {shard.follower.path: shard.follower for shard in like.index.shards} if like else {}
+        shards: list[Shard] = like.index.shards if like else []
+        self._settled = {shard.follower.path: shard.follower for shard in shards}
         self.spec = spec
         self.restarts: list[str] = []  # why it has started over, for whoever wants to say so
         self._last = last
@@ -34,7 +35,7 @@ class Run:
         self._begin()
 
     def _begin(self) -> None:
-        self.index = Index(splitter(self.spec.reading.tags))
+        self.index: Index = Index(splitter(self.spec.reading.tags))
         self.epoch = next(_epochs)
         self.has_caught_up = False
         self._skipped: dict[str, tuple[int, int]] = {}  # the size at which each was judged, and how

@@ -11,6 +11,7 @@ import zlib
 from typing import Any, Callable, Iterable, Iterator
 
 from remote_agent.protocol.session import Refusal
+from remote_agent.samples.parsing import DECODER, is_exchange
 
 _CHUNK = 1 << 18
 _NOT_JSON = (
@@ -54,7 +55,8 @@ class Source:
             self.file.close()
             raise
         head = self._stream.peek(4096)[:4096]
-        self.layout = "a JSON array" if _ARRAY.match(head) else "pretty-printed JSON" if _PRETTY.match(head) else None
+        is_array = _ARRAY.match(head) and not _starts_with_an_exchange(self._stream.peek(_CHUNK))
+        self.layout = "a JSON array" if is_array else "pretty-printed JSON" if _PRETTY.match(head) else None
 
     def _unwrap(self) -> None:
         if self._stream.peek(2)[:2] == b"\x1f\x8b":
@@ -87,6 +89,13 @@ class Source:
 
     def close(self) -> None:
         self.file.close()
+
+
+def _starts_with_an_exchange(head: bytes) -> bool:
+    try:
+        return is_exchange(DECODER.decode(head.partition(b"\n")[0].decode("utf-8-sig", "replace")))
+    except (ValueError, RecursionError):
+        return False
 
 
 def open_regular(path: str) -> io.BufferedReader:

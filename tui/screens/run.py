@@ -35,7 +35,7 @@ class RunScreen(SampleScreen):
         & #jobs { width: 3fr; }
         & GpuPane { width: 2fr; max-width: 80; }
         & #bottom { height: 1fr; layout: horizontal; }
-        & #samples { width: 2fr; max-width: 90; }
+        & #samples { width: 2fr; min-width: 52; max-width: 90; }
         & #texts { width: 3fr; & > TextPane { width: 1fr; } }
         &.-narrow #bottom { layout: vertical; }
         &.-narrow #samples { width: 1fr; max-width: 100%; height: 2fr; min-height: 6; }

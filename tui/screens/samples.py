@@ -27,7 +27,7 @@ class SamplesScreen(SampleScreen):
     SamplesScreen {
         & #figures { height: 2; padding: 0 1; }
         & #main { height: 1fr; layout: horizontal; }
-        & #samples { width: 1fr; min-width: 48; max-width: 80; }
+        & #samples { width: 1fr; min-width: 52; max-width: 80; }
         & #sample { width: 2fr; }
         & #prompt { height: 1fr; min-height: 4; }
         & #texts { height: 3fr; & > TextPane { width: 1fr; } }

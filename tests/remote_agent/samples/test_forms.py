@@ -7,7 +7,7 @@ import os
 import pytest
 
 from remote_agent.samples.parsing import MAX_RECORD
-from tests.support.samples import Reader, append, lines, row, write
+from tests.support.samples import Reader, append, chat, lines, row, write
 
 RECORDS = [row(number, f'Café\u2028ü\x85 {{{number}}} \\ "') for number in range(3)]
 TEXTS = [json.dumps(record, ensure_ascii=False) for record in RECORDS]
@@ -145,3 +145,11 @@ def test_a_fifo_and_a_folder_with_no_samples_are_named(tmp_path):
 def test_a_file_with_no_record_yet_has_no_problem(read, data):
     reader = read(data)
     assert (reader.file.problem, reader.samples) == (None, [])
+
+
+def test_request_and_response_pairs_are_records_but_an_array_of_replies_is_not_one(read):
+    request = {"model": "m", "messages": [{"role": "user", "content": "Why?"}]}
+    pairs = [[request, chat("Hm.</think>So."), {"row_id": 1}], [request, ["timed out"], {"row_id": 2}]]
+    found = [(each.id, each.prompt, each.codes) for each in read(lines(pairs)).samples]
+    assert found == [(1, "Why?", ("reasoning-leak",)), (2, "Why?", ("error",))]
+    assert len(read(json.dumps([chat() | {"model": "m"}] * 2).encode()).samples) == 2
