@@ -9,7 +9,7 @@ from tui.demo.replay import replay
 
 
 async def main():
-    async with replay() as (state, history), showing([state], (140, 36), history) as console:
+    async with replay() as (state, history), showing([state], (140, 34), history) as console:
 
         async def take(name, *texts):
             await console.sees(*texts)

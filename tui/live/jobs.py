@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -75,7 +76,7 @@ class JobList:
             if key in self._jobs:
                 self._jobs[key].see(job)
             else:
-                peers = (each.group for each in self if not each.has_ended and each.job.title == job.title)
+                peers = (each.group for each in self if not each.has_ended and _script(each.job) == _script(job))
                 self._jobs[key] = TrackedJob(job, boot, next(peers, f"{job.title} {job.root}"))
         live_groups = {tracked.group for tracked in self if not tracked.has_ended}
         ended = [each for each in self if each.has_ended and each.key != keep and each.group not in live_groups]
@@ -99,6 +100,12 @@ def _series(path: str) -> str:
     """What part-0.jsonl and part-1.jsonl share. Another epoch or seed is another run, with the same ids."""
     folder, name = os.path.split(path)
     return path if _ANOTHER_PASS.search(name) else os.path.join(folder, re.sub(r"\d+", "#", name))
+
+
+def _script(job: Job) -> str:
+    """Its path, since every project has a run_inference.py of its own. A module or a program has only its name."""
+    word = next((word for word in job.command.split() if word.strip("'").endswith(job.title)), job.title).strip("'")
+    return posixpath.normpath(posixpath.join(job.cwd or "", word)) if word.endswith(".py") else job.title
 
 
 def _revive(remembered: list[Any]) -> Iterator[TrackedJob]:
