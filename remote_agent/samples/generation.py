@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Any
 
@@ -26,18 +27,25 @@ _ASSISTANT_HEADER = re.compile(
 )
 
 
+@functools.lru_cache(maxsize=64)
+def _ending(finish: str) -> str:
+    """The finish reason in one spelling, whether it was saved as LENGTH or as FinishReason.LENGTH."""
+    return finish.lower().strip(". ").rpartition(".")[2]
+
+
 class Generation:
-    __slots__ = ("content", "count", "finish", "layout", "number", "reasoning", "record", "rendered_prompt")
+    __slots__ = ("content", "count", "ending", "finish", "layout", "number", "reasoning", "record", "rendered_prompt")
 
     def __init__(self, layout: Layout, record: dict[str, Any], number: int, count: int) -> None:
         self.layout = layout
         self.record = record
         self.number = number
         self.count = count  # generations in the record
-        self.reasoning = text_of(self.first(layout.reasoning))
-        self.content = text_of(self.first(layout.content))
-        finish = self.first(layout.finish)
+        reasoning, content, finish = self.first(layout.reasoning), self.first(layout.content), self.first(layout.finish)
+        self.reasoning: str | None = reasoning if type(reasoning) is str else text_of(reasoning)
+        self.content: str | None = content if type(content) is str else text_of(content)
         self.finish = text_of(finish.get("type") if type(finish) is dict else finish)
+        self.ending = _ending(self.finish) if self.finish else ""
         self.rendered_prompt: str | None = None
         if layout.shape.templated and self.content:
             start = max((header.end() for header in _ASSISTANT_HEADER.finditer(self.content)), default=0)
@@ -64,11 +72,6 @@ class Generation:
                 is_plain = type(value) in (str, int) or (type(value) is float and abs(value) < float("inf"))
                 return value if is_plain else as_json(value)
         return None
-
-    @property
-    def ending(self) -> str:
-        """The finish reason in one spelling, whether it was saved as LENGTH or as FinishReason.LENGTH."""
-        return self.finish.lower().strip(". ").rpartition(".")[2] if self.finish else ""
 
     @property
     def index(self) -> list[Any]:

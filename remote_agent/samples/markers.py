@@ -67,7 +67,7 @@ _ANGLED = re.compile(
     r"<(?![ =])(?=[|｜]|/s>|pad>"
     r"|/?[\w:|]{0,16}?(?:think|tool_call|function=|arg_key|[be]os>|_of_turn|\|>|cot_budget|0x..><))"
 )
-_SQUARE = re.compile(r"\[(?=[/A-Ze])(?=/?THINK\]|BEGIN FINAL|TOOL_CALLS|EO[ST]\]|/?INST\]|e~\[)")
+_SQUARE = re.compile(r"\[[/BEITe](?:THINK\]|HINK\]|EGIN FINAL|OOL_CALLS|O[ST]\]|I?NST\]|~\[)")
 _RARE = re.compile(r"◁|\]~b\]")
 
 
@@ -78,7 +78,7 @@ def marks(text: str) -> list[int]:
         at = text.find(first)
         while at >= 0 and (match := pattern.search(text, at)):
             found.append(match.start())
-            at = text.find(first, match.end())
+            at = text.find(first, match.start() + 1)
     if "◁" in text or ("~" in text and "]~b]" in text):
         found += [match.start() for match in _RARE.finditer(text)]
     found.sort()

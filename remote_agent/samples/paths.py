@@ -40,12 +40,15 @@ class Path:
         self._is_plain = not any(isinstance(step, _Filter) for step in self._steps)
         self.is_per_generation = None in self._steps
         self.top = self._steps[0]
+        self._is_one_key = len(self._steps) == 1 and type(self.top) is str
 
     def __repr__(self) -> str:
         return self.text
 
     def get(self, record: Any, generation: int = 0) -> Any:
         """The value, a list of the values where the path has several, or None."""
+        if self._is_one_key and type(record) is dict:
+            return record.get(self.top)
         if not self._is_plain:
             values = [value for _, value in self.locate(record, generation) if value is not None]
             return values[0] if len(values) == 1 else values or None

@@ -94,3 +94,10 @@ async def test_an_action_can_be_run_from_the_palette_and_help_says_why_one_canno
         await console.sees("Key: !")
         await console.press("enter")
         await console.sees("Likely cure")
+
+
+def test_a_bug_is_two_lines_and_exit_4_rather_than_a_traceback(monkeypatch, capsys):
+    monkeypatch.delenv("ANDON_DEBUG", raising=False)
+    monkeypatch.setattr(main.andon, "main", lambda **options: 1 / 0)
+    assert main._run() == 4
+    assert capsys.readouterr().err.startswith("andon: failed unexpectedly: ZeroDivisionError")

@@ -27,7 +27,7 @@ class Outcome:
 
 
 def environment(**more):
-    return {**os.environ, "PYTHONPATH": str(ROOT), **more}
+    return {**os.environ, "PYTHONPATH": str(ROOT), "ANDON_DEBUG": "1", **more}
 
 
 class Andon:

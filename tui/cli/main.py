@@ -136,4 +136,11 @@ def _run() -> int:
         return Exit.UNKNOWN
     except click.Abort:
         return Exit.INTERRUPTED
+    except Exception as error:
+        from remote_agent.masking import mask
+
+        if os.environ.get("ANDON_DEBUG") or isinstance(error, BrokenPipeError):
+            raise
+        complain(mask(f"failed unexpectedly: {error!r}\nPlease report it; ANDON_DEBUG=1 shows where it happened."))
+        return Exit.UNKNOWN
     return Exit.REFUSED
