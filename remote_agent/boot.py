@@ -11,10 +11,11 @@ import json
 import os
 import sys
 import zlib
-from importlib.machinery import ModuleSpec
-from types import ModuleType
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from types import CodeType, ModuleType
 
 MARK = "andon-agent"  # the argument by which any agent knows another
+ORIGIN = "origin of "  # before a name in the bundle, for the path that its source came from
 READY = MARK.upper().encode()
 # Free of quotes, backslashes, "!" and "$", so that every login shell passes it on as it is.
 FIRST_STAGE = "import sys;print(sys.argv[1].upper(),flush=True);exec(sys.stdin.buffer.raw.readline())"
@@ -38,8 +39,21 @@ class Bundle:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        source = self.get_source(module.__name__)
-        exec(compile(source, f"<{module.__name__}>", "exec", dont_inherit=True), vars(module))
+        name = module.__name__
+        source = self.get_source(name)
+        exec(
+            self._already_compiled(name, source) or compile(source, f"<{name}>", "exec", dont_inherit=True),
+            vars(module),
+        )
+
+    def _already_compiled(self, name: str, source: str) -> CodeType | None:
+        """On andon's own machine an installed file's bytecode saves compiling, while its source is the same."""
+        path = self._sources.get(f"{ORIGIN}{name}") or self._sources.get(f"{ORIGIN}{name}.__init__")
+        try:
+            loader = SourceFileLoader(name, path) if path else None
+            return loader.get_code(name) if loader and path and loader.get_data(path) == source.encode() else None
+        except OSError:
+            return None
 
     def get_source(self, name: str) -> str:
         return self._sources[name if name in self._sources else f"{name}.__init__"]

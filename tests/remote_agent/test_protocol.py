@@ -1,9 +1,13 @@
+import json
 import os
 import random
 import threading
+import zlib
+from types import ModuleType
 
 import pytest
 
+from remote_agent.boot import ORIGIN, Bundle
 from remote_agent.calls import Call, read_frames
 from remote_agent.outbox import Outbox
 from remote_agent.protocol import frames
@@ -100,3 +104,12 @@ async def test_an_agent_that_hears_no_heartbeat_exits():
     async with Host(Address(), Settings(lease=0.3)) as host:
         await eventually(lambda: not is_running(host.hello.pid), "the agent to exit")
         assert await host.link.lost == "the connection closed"
+
+
+def test_a_bundle_runs_its_own_source_even_if_the_installed_file_has_changed(tmp_path):
+    installed = tmp_path / "m.py"
+    bundle = Bundle(zlib.compress(json.dumps({"m": "x = 1\n", f"{ORIGIN}m": str(installed)}).encode()))
+    for change in (lambda: installed.write_text("x = 1\n"), lambda: installed.write_text("x = 2\n"), installed.unlink):
+        change()
+        bundle.exec_module(module := ModuleType("m"))
+        assert module.x == 1

@@ -40,20 +40,24 @@ def local_command() -> list[str]:
     return [sys.executable, *boot.ARGUMENTS]
 
 
-def preamble(settings: Settings, is_linux: bool = True, nvml: Path | None = None) -> bytes:
+def preamble(settings: Settings, is_linux: bool = True, nvml: Path | None = None, is_here: bool = False) -> bytes:
     """``nvml`` replaces pynvml. Off Linux, which is only ever this machine, the installed psutil is used."""
-    return boot.preamble(_read(Path(boot.__file__)), _packed(is_linux, nvml), "remote_agent.core", encode(settings))
+    return boot.preamble(
+        _read(Path(boot.__file__)), _packed(is_linux, nvml, is_here), "remote_agent.core", encode(settings)
+    )
 
 
 @functools.cache
-def _packed(with_psutil: bool, nvml: Path | None) -> bytes:
+def _packed(with_psutil: bool, nvml: Path | None, with_origins: bool = False) -> bytes:
     agent = Path(boot.__file__).parent
     files = {".".join(path.relative_to(agent.parent).with_suffix("").parts): path for path in agent.rglob("*.py")}
     files["pynvml"] = nvml or _origin("pynvml")
     if with_psutil:
         files |= {f"psutil.{name}": _origin("psutil").with_name(f"{name}.py") for name in _PSUTIL_MODULES}
         files["psutil._psutil_linux"] = files.pop("remote_agent.psutil_standin")
-    return zlib.compress(json.dumps({name: _read(path) for name, path in files.items()}).encode(), 1)
+    sources = {name: _read(path) for name, path in files.items()}
+    origins = {f"{boot.ORIGIN}{name}": str(path) for name, path in files.items() if with_origins}
+    return zlib.compress(json.dumps(sources | origins).encode(), 1)
 
 
 def _origin(module: str) -> Path:

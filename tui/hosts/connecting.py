@@ -104,7 +104,12 @@ class Connector:
     async def _boot(self, pipe: Pipe, is_linux: bool = True, deadline: float | None = None) -> Link:
         link = Link(pipe)
         try:
-            await link.start(bundle.preamble(self._settings, is_linux, self._nvml), deadline or BOOT_DEADLINE)
+            await link.start(
+                bundle.preamble(
+                    self._settings, is_linux, self._nvml, is_here=not (self._address.destination or self._address.via)
+                ),
+                deadline or BOOT_DEADLINE,
+            )
         except BaseException:
             await link.close()
             raise
