@@ -29,7 +29,7 @@ _COLUMNS = ("offsets", "numbers", "lines", "id_hashes", "tokens", "flags")
 
 
 def read_in_parts(run: Run, call: Call, bundle: Bundle) -> bool:
-    """For a run that has begun. False where it is not one large plain file, or a worker failed: then start over."""
+    """For a run that has begun. False where it is not one large plain file, or a worker failed: the caller reads on."""
     if len(run.index.shards) != 1:
         return False
     index, shard = run.index, run.index.shards[0]
@@ -44,10 +44,11 @@ def read_in_parts(run: Run, call: Call, bundle: Bundle) -> bool:
         for worker in workers:
             part = next((message for _, message in read_messages(worker.replies)), None)
             if not isinstance(part, Part):
-                return False
+                raise ChildProcessError("a worker ended without its part")
             _join(part, line - 1, index, shard)
             line += part.newlines
-    except OSError:
+    except OSError as error:
+        run.start_over(str(error))
         return False
     finally:
         for worker in workers:

@@ -28,11 +28,10 @@ def read_through(run: Run, call: Call) -> None:
 def check(request: CheckRun, call: Call, bundle: Bundle) -> RunStatus:
     from remote_agent.samples.parts import read_in_parts
 
-    with closing(Run(request.spec)) as run:
-        if request.last is None and (run.advance(0) or read_in_parts(run, call, bundle)):
-            return run.status()
     with closing(Run(request.spec, (request.last, float("inf")) if request.last else None)) as run:
-        read_through(run, call)
+        is_read = request.last is None and (run.advance(0) or read_in_parts(run, call, bundle))
+        if not is_read:
+            read_through(run, call)
         return run.status()
 
 

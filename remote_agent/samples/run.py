@@ -58,13 +58,16 @@ class Run:
                         return False
                 self._turn += 1
         except StartOver as reason:
-            self.restarts = [*self.restarts[-8:], str(reason)]
-            self.close()
-            self._begin()
+            self.start_over(str(reason))
             return False
         self._turn, self.has_caught_up = 0, True
         self._note_pace()
         return True
+
+    def start_over(self, reason: str) -> None:
+        self.restarts = [*self.restarts[-8:], reason]
+        self.close()
+        self._begin()
 
     def read_whole_from_now_on(self) -> None:
         """A file that appears or starts over later is all new, however long it is."""

@@ -7,8 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from remote_agent.boot import Bundle
-from remote_agent.protocol.samples import RunSpec
+from remote_agent.protocol.samples import CheckRun, RunSpec
 from remote_agent.samples import parts
+from remote_agent.samples.passes import check
 from remote_agent.samples.run import Run
 from tui.hosts import bundle
 
@@ -39,3 +40,13 @@ def test_a_file_read_in_parts_gives_what_one_worker_finds(tmp_path, monkeypatch,
         assert alone.advance(60)
         assert gist(shared) == gist(alone)
         assert "duplicate-id" in [example.code for example in alone.index.examples]
+
+
+def test_if_a_further_worker_fails_the_file_is_still_checked_exactly_once(tmp_path, monkeypatch):
+    path = tmp_path / "raw.jsonl"
+    path.write_text("".join(json.dumps({"id": n, "content": "fine"}) + "\n" for n in range(3000)))
+    monkeypatch.setattr(parts, "SMALLEST_PART", 10_000)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(4), raising=False)
+    call = SimpleNamespace(check=lambda: None, send=lambda message: None)
+    broken = SimpleNamespace(preamble=lambda role, argument: b"raise SystemExit\n")
+    assert check(CheckRun(RunSpec((str(path),))), call, broken).tally == (((), 3000),)
