@@ -49,9 +49,11 @@ class Bundle:
     def _already_compiled(self, name: str, source: str) -> CodeType | None:
         """On andon's own machine an installed file's bytecode saves compiling, while its source is the same."""
         path = self._sources.get(f"{ORIGIN}{name}") or self._sources.get(f"{ORIGIN}{name}.__init__")
+        if path is None:
+            return None
+        loader = SourceFileLoader(name, path)
         try:
-            loader = SourceFileLoader(name, path) if path else None
-            return loader.get_code(name) if loader and path and loader.get_data(path) == source.encode() else None
+            return loader.get_code(name) if loader.get_data(path) == source.encode() else None
         except OSError:
             return None
 

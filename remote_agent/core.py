@@ -21,7 +21,7 @@ from remote_agent.processes.table import Table
 from remote_agent.protocol import frames
 from remote_agent.protocol.codec import Message, decode, encode
 from remote_agent.protocol.processes import Describe, Details, Jobs
-from remote_agent.protocol.session import Credit, Hello, Ping, Refusal, Settings
+from remote_agent.protocol.session import READONLY_SIGNAL, Credit, Hello, Ping, Refusal, Settings
 from remote_agent.workers import Relay
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ class Services:
 
     def _require_signals(self) -> None:
         if self._settings.readonly:
-            raise Refusal("andon was started with --readonly, so it sends no signal.")
+            raise Refusal(READONLY_SIGNAL)
 
 
 def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:

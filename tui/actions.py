@@ -6,7 +6,7 @@ from collections.abc import Callable
 from remote_agent.protocol.codec import Message
 from remote_agent.protocol.control import Act, LookUp, Report, Respawn, Result, Signalled, Waiting
 from remote_agent.protocol.processes import Identity
-from remote_agent.protocol.session import Refusal
+from remote_agent.protocol.session import READONLY_SIGNAL, Refusal
 from tui.history import History
 from tui.hosts.address import Unreachable
 from tui.hosts.host import Host
@@ -41,7 +41,7 @@ class Performance:
 
     async def run(self, show: Callable[[Message], None]) -> Report:
         if self.host.settings.readonly:
-            raise Refusal("andon was started with --readonly, so it sends no signal.")
+            raise Refusal(READONLY_SIGNAL)
         if not self.host.is_connected:
             raise Unreachable("the link is down. Nothing was sent.")
         try:

@@ -88,13 +88,12 @@ class Andon(App[None]):
         if self.is_running:
             for screen in self.screen_stack:
                 screen.post_message(Changed(state, topic))
-            if topic in ("guards", "processes"):
+            if topic in ("guards", "processes") and state.guards:
                 self._ring_for_guards(state)
-            if topic in ("guards", "processes") and state.guards and not self.screen.is_modal:
                 self._tell_guard_news(state)
 
     def _tell_guard_news(self, state: HostState) -> None:
-        if news := state.take_guard_news():
+        if not self.screen.is_modal and (news := state.take_guard_news()):
             from tui.screens.guard_dialogs import NewsDialog
 
             self.call_later(self.push_screen, NewsDialog(state, news))

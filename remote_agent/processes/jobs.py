@@ -19,7 +19,7 @@ from remote_agent.processes.snapshot import Snapshot
 from remote_agent.protocol.processes import Identity, Job
 
 SAMPLE_FILE = re.compile(r"\.(?:jsonl|ndjson|jsonlines)(?:\.gz|-async|\.tmp|\.part|\.partial)?$")
-_JSON_FILE = re.compile(r"\.json(?:\.gz)?$")
+JSON_FILE = re.compile(r"\.json(?:\.gz)?$")
 _MONITORS = ("nvidia-smi", "nvidia-persistenced", "nv-hostengine", "nv-fabricmanager", "dcgm-exporter", "gpustat")
 _LOOK_AGAIN = 2.0  # seconds between looks at a process that is doing something
 _SETTLED = 10.0  # an idle process that was this old at the last look is not looked at again
@@ -214,7 +214,7 @@ def _sample_files(look: _Look, piped: dict[str, list[str]]) -> list[str]:
         return []
     paths = [path for item in look.descriptors if item.writable for path in piped.get(item.target, [item.target])]
     # Daemons log to .json files all the time, so only a script's are taken for samples.
-    return [path for path in paths if SAMPLE_FILE.search(path) or (program.script and _JSON_FILE.search(path))]
+    return [path for path in paths if SAMPLE_FILE.search(path) or (program.script and JSON_FILE.search(path))]
 
 
 def _paths_in(entry: Entry, cwd: str | None) -> Iterable[str]:
@@ -223,5 +223,5 @@ def _paths_in(entry: Entry, cwd: str | None) -> Iterable[str]:
         if word.startswith("-"):
             flag, _, word = word.partition("=")
         is_output = flag.startswith("-") and re.search(r"out|save|result|^-o$", flag) and "timeout" not in flag
-        if word and (SAMPLE_FILE.search(word) or _JSON_FILE.search(word) or is_output) and "://" not in word:
+        if word and (SAMPLE_FILE.search(word) or JSON_FILE.search(word) or is_output) and "://" not in word:
             yield os.path.normpath(os.path.join(cwd or "/", word))

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from remote_agent.protocol.codec import Message
 
+READONLY_SIGNAL = "andon was started with --readonly, so it sends no signal."
+READONLY_WRITE = "andon was started with --readonly, so it writes no file."
+
 
 class Refusal(Exception):
     """A request cannot be met. Its text names the cause and the next step, and is shown as it is."""

@@ -21,7 +21,7 @@ from remote_agent.protocol.rewriting import (
 )
 from remote_agent.protocol.samples import Reading, RunSpec, Sample, SampleKey
 from remote_agent.protocol.session import Refusal
-from remote_agent.samples.discovery import expand
+from remote_agent.samples.discovery import expand, modified_at
 from remote_agent.samples.findings import judge
 from remote_agent.samples.follower import Fetcher, Follower
 from remote_agent.samples.generation import Generation
@@ -130,16 +130,9 @@ def _read_at(key: SampleKey, follower: Follower, spec: RunSpec, fetcher: Fetcher
 def list_neighbours(request: ListNeighbours, call: Call) -> Neighbours:
     folder = os.path.dirname(request.path) or "."
     others = [path for path in expand((folder,)) if os.path.basename(path) != os.path.basename(request.path)]
-    newest = sorted(others, key=_modified, reverse=True)[:50]
+    newest = sorted(others, key=modified_at, reverse=True)[:50]
     # Logs and prompts go last rather than away, since chosen fields may make samples of them.
     return Neighbours(tuple(sorted(newest, key=_holds_samples, reverse=True)))
-
-
-def _modified(path: str) -> float:
-    try:
-        return os.path.getmtime(path)
-    except OSError:
-        return 0.0
 
 
 def _holds_samples(path: str) -> bool:

@@ -8,14 +8,13 @@ import re
 import time
 from typing import Iterator
 
-from remote_agent.processes.jobs import SAMPLE_FILE
+from remote_agent.processes.jobs import JSON_FILE, SAMPLE_FILE
 from remote_agent.protocol.samples import Guess, GuessFiles
 from remote_agent.protocol.session import Refusal
 from remote_agent.samples.streams import open_regular
 
 _SET_ASIDE = re.compile(r"(?:^|[._-])(?:errors?|skipped|failed|failures|failed_requests|redo)\.jsonl$")
 _ERROR_ENDINGS = [sign + word for sign in "_.-" for word in ("error", "errors", "skipped", "failed", "failures")]
-_JSON_FILE = re.compile(r"\.json(?:\.gz)?$")
 _NOT_OUTPUT = frozenset(("node_modules", "site-packages", "__pycache__", "wandb", "proc", "sys", "usr"))
 _MOST_FILES = 1024
 _MOST_ENTRIES = 5000
@@ -46,7 +45,7 @@ def expand(patterns: tuple[str, ...]) -> dict[str, bool]:
 def _in_folder(folder: str) -> list[str]:
     for depth in (0, 1):
         names = sorted(entry.path for entry in _walk(folder, depth))
-        found = [name for name in names if SAMPLE_FILE.search(name)] or list(filter(_JSON_FILE.search, names))
+        found = [name for name in names if SAMPLE_FILE.search(name)] or list(filter(JSON_FILE.search, names))
         if found:
             return found
     return []
@@ -73,23 +72,23 @@ def _walk(folder: str, depth: int) -> Iterator[os.DirEntry[str]]:
 
 def guess_files(request: GuessFiles) -> Guess:
     def is_recent(path: str) -> bool:
-        return _modified(path) >= request.since
+        return modified_at(path) >= request.since
 
     files = [path for path in request.mentions if os.path.isfile(path)]
     folders = [path for path in request.mentions if os.path.isdir(path)]
     inputs = tuple(path for path in files if SAMPLE_FILE.search(path) and not is_recent(path))
-    outputs = [path for path in files if is_recent(path) and (SAMPLE_FILE.search(path) or _JSON_FILE.search(path))]
+    outputs = [path for path in files if is_recent(path) and (SAMPLE_FILE.search(path) or JSON_FILE.search(path))]
     outputs = outputs or [path for folder in folders for path in _in_folder(folder) if is_recent(path)]
     # A file that is named but not there yet is where the samples will go.
     outputs = outputs or [path for path in request.mentions if SAMPLE_FILE.search(path) and not os.path.lexists(path)]
     if not outputs and request.cwd:
         near = (entry.path for entry in _walk(request.cwd, 3) if SAMPLE_FILE.search(entry.name))
         recent = [path for path in near if is_recent(path) and not _SET_ASIDE.search(os.path.basename(path))]
-        outputs = sorted(recent, key=_modified)[-1:]
+        outputs = sorted(recent, key=modified_at)[-1:]
     return Guess(tuple(outputs), inputs)
 
 
-def _modified(path: str) -> float:
+def modified_at(path: str) -> float:
     try:
         return os.stat(path).st_mtime
     except OSError:

@@ -9,7 +9,7 @@ from remote_agent.boot import Bundle
 from remote_agent.calls import Call, Dispatcher, Handler, read_messages
 from remote_agent.outbox import Outbox
 from remote_agent.protocol.codec import Message, decode
-from remote_agent.protocol.session import Refusal, Settings
+from remote_agent.protocol.session import READONLY_WRITE, Refusal, Settings
 from remote_agent.samples import passes
 from remote_agent.samples.discovery import guess_files
 from remote_agent.samples.output import follow_output
@@ -59,4 +59,4 @@ def _when_needed(module: str, name: str) -> Handler:
 
 
 def _refuse(request: Message, call: Call) -> Message | None:
-    raise Refusal("andon was started with --readonly, so it writes no file.")
+    raise Refusal(READONLY_WRITE)

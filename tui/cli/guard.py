@@ -14,7 +14,7 @@ from remote_agent.protocol.guards import ArmGuard, CancelGuard, Orders, Record, 
 from remote_agent.protocol.session import Refusal
 from tui import actions
 from tui.cli.confirming import confirm, require_one_job
-from tui.cli.invocation import Invocation, Number, command, field_option
+from tui.cli.invocation import Invocation, Number, command, field_option, regex_option
 from tui.cli.output import Exit, complain, say, say_json, table
 from tui.guards import GuardState, Proposal, parse_rule, propose, read_record, read_records
 from tui.history import History
@@ -35,7 +35,7 @@ _UNGUARDED = "The guard ends with the link, so the job is no longer guarded. --d
 @click.option("--then", type=click.Choice(["pause", "stop", "log"]), default="log", help="What to do.  [default: log]")
 @click.option("--samples", metavar="FILE", help="The file to watch. By default, the one that the job holds open.")
 @click.option("--exec", "program", metavar="COMMAND", help="Run this on the host, with the facts as JSON on stdin.")
-@click.option("--regex", is_flag=True, help="PATTERN is a regular expression, tried against the arguments too.")
+@regex_option
 @click.option("--grace", type=Number(min=0), metavar="SECONDS", help="How long a stop waits before KILL.")
 @click.option("--signal", type=click.Choice(["TERM", "INT", "KILL"]), default="TERM", help="A stop's first signal.")
 @click.option("--all", "every_job", is_flag=True, help="Guard every job that matches, each by its own samples.")

@@ -42,6 +42,9 @@ _CONNECTION_OPTIONS = (
     click.option("--python", metavar="PATH", help="The Python to use on the host."),
     click.option("--readonly", is_flag=True, help="Send no signal and write no file."),
 )
+regex_option = click.option(
+    "--regex", is_flag=True, help="PATTERN is a regular expression, tried against the arguments too."
+)
 field_option = click.option(
     "--field", "fields", multiple=True, metavar="NAME=PATH", help=f"Where a field is: {', '.join(FIELDS)}."
 )

@@ -6,7 +6,7 @@ import click
 
 from remote_agent.protocol.control import Exclusion, MakePlan, Plan
 from remote_agent.protocol.processes import Jobs, ListJobs
-from tui.cli.invocation import Invocation, command
+from tui.cli.invocation import Invocation, command, regex_option
 from tui.cli.output import Exit, say, say_json, table
 from tui.hosts.host import Host
 from widgets import units
@@ -14,7 +14,7 @@ from widgets import units
 
 @click.command(short_help="List the processes that run a program.")
 @click.argument("pattern", required=False)
-@click.option("--regex", is_flag=True, help="PATTERN is a regular expression, tried against the arguments too.")
+@regex_option
 @command()
 async def ps(run: Invocation, pattern: str | None, regex: bool) -> None:
     """List the jobs that run PATTERN, and what was left out and why. Exits 1 if there is none.

@@ -12,7 +12,7 @@ from remote_agent.protocol.control import Act, MakePlan, Plan, Report, Result
 from remote_agent.protocol.session import Refusal
 from tui import actions
 from tui.cli.confirming import confirm, either, interruptible
-from tui.cli.invocation import Command, Invocation, Number, command
+from tui.cli.invocation import Command, Invocation, Number, command, regex_option
 from tui.cli.output import Exit, complain, say, say_json, table
 from tui.cli.ps import say_left_out
 from tui.history import History
@@ -20,7 +20,7 @@ from tui.hosts.host import Host
 
 _OPTIONS = (
     click.argument("pattern", required=False),
-    click.option("--regex", is_flag=True, help="PATTERN is a regular expression, tried against the arguments too."),
+    regex_option,
     click.option(
         "--pid", type=click.IntRange(1, 2**31 - 1), metavar="N", help="Act on this process and its descendants."
     ),

@@ -121,8 +121,7 @@ class Runs:
         return run
 
     def _recall_muted(self, run: RunState) -> None:
-        muted = (self._state.memory.get("muted", self._memory_key(path), []) for path in self._paths(run))
-        run.muted = tuple(sorted({code for codes in muted for code in codes}))
+        run.muted = self._state.memory.muted(self._state.host.address, self._paths(run))
 
     def _paths(self, run: RunState) -> set[str]:
         return {*run.spec.paths, *(file.path for file in (run.status.files if run.status else ()))}

@@ -76,8 +76,7 @@ class Base(Screen[Answer]):
             for key, binding in self.keys()
             if binding.show
         ]
-        names = [hint.action.partition("(")[0] for hint in hints]
-        hints = [hints[at] for at in sorted(range(len(hints)), key=lambda at: _PLACES.get(names[at], 0))]
+        hints.sort(key=lambda hint: _PLACES.get(hint.action.partition("(")[0], 0))
         for bar in self.query(KeyBar):
             bar.show(hints)
 

@@ -6,6 +6,7 @@ from textual.binding import Binding
 
 from remote_agent.protocol.rewriting import RepairFile
 from remote_agent.protocol.samples import CODES, count_with
+from remote_agent.protocol.session import READONLY_WRITE
 from tui.findings import MEANINGS
 from tui.live.host_state import HostState
 from tui.live.run_state import RunState
@@ -40,7 +41,7 @@ class ExplainDialog(TextDialog[None]):
 
     def why_not(self, action: str) -> str | None:
         is_barred = action == "repair" and self.state.host.settings.readonly
-        return "andon was started with --readonly, so it writes no file." if is_barred else None
+        return READONLY_WRITE if is_barred else None
 
     def _leaking(self) -> list[str]:
         files = self.run.status.files if self.run.status else ()

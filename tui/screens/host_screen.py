@@ -8,6 +8,7 @@ from textual.containers import Container
 
 from remote_agent.protocol.processes import Identity
 from remote_agent.protocol.samples import Sample, count_flagged
+from remote_agent.protocol.session import READONLY_SIGNAL
 from tui.diagnosis import which_rows
 from tui.live.host_state import HostState
 from tui.live.servers import ServerState
@@ -162,7 +163,7 @@ class HostScreen(Base[None]):
 
     def _why_no_signal(self) -> str | None:
         if self.state.host.settings.readonly:
-            return "andon was started with --readonly, so it sends no signal."
+            return READONLY_SIGNAL
         if not self.state.is_live:
             return "The link is down, so what you see may be old. Signals wait until it is back."
         return None

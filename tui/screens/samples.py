@@ -9,6 +9,7 @@ from textual.binding import Binding
 from textual.containers import Container, Horizontal, Vertical
 
 from remote_agent.protocol.samples import FIELDS, count_flagged
+from remote_agent.protocol.session import READONLY_WRITE
 from tui.live.host_state import HostState
 from tui.live.run_state import RunState
 from tui.screens import sample_views as views
@@ -101,7 +102,7 @@ class SamplesScreen(SampleScreen):
 
     def why_not(self, action: str) -> str | None:
         if action == "save" and self.state.host.settings.readonly:
-            return "andon was started with --readonly, so it writes no file."
+            return READONLY_WRITE
         return super().why_not(action)
 
     def action_save(self) -> None:
