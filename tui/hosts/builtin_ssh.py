@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import functools
 import os
-import warnings
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from typing import Any
 
-with warnings.catch_warnings():  # cryptography warns of old ciphers as asyncssh imports them
-    warnings.simplefilter("ignore")
+from tui.hosts.quick_import import quick_and_quiet
+
+with quick_and_quiet():
     import asyncssh
 
 from remote_agent.rpc.errors import NeedsLogin, Stage, Unreachable
