@@ -12,7 +12,6 @@ from remote_agent.boot import Bundle
 from remote_agent.processes import procfs
 from remote_agent.processes.handles import has_pidfd
 from remote_agent.processes.presenting import user_name
-from remote_agent.processes.table import Table
 from remote_agent.protocol import frames
 from remote_agent.protocol.codec import decode, encode
 from remote_agent.protocol.session import Credit, Hello, Ping, Settings
@@ -34,6 +33,8 @@ class Resources:
     """What the core's handlers share."""
 
     def __init__(self, bundle: Bundle, settings: Settings) -> None:
+        from remote_agent.processes.table import Table
+
         self.bundle = bundle
         self.settings = settings
         self.table = Table(settings.scope, settings.allocation)
@@ -89,12 +90,12 @@ def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:
     _take_term_as_end_of_input(incoming)
     outbox = Outbox(outgoing, frames.WINDOW)
     link = Call(0, outbox)
-    resources = Resources(bundle, settings)
-    dispatcher = Dispatcher(outbox, settings, resources)
     samples = Relay(bundle, "remote_agent.samples.serving.worker", encode(settings), outbox)
-    link.send(hello())
+    link.send(hello())  # first, so that the rest gets ready while the greeting and the first request travel
     if settings.expected:
         samples.start_early()
+    resources = Resources(bundle, settings)
+    dispatcher = Dispatcher(outbox, settings, resources)
     for number, message in read_messages(incoming, settings.lease):
         route = route_of(message)
         if isinstance(message, Ping):

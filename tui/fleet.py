@@ -33,10 +33,11 @@ class Fleet:
         self._hosts = {only.name: only} if only else {}
         self._connecting: dict[str, asyncio.Task[None]] = {}
         self._expected: str | None = None
+        self._expects_here = False
 
-    def expect(self, kind: type[Request]) -> None:
-        """A remote agent compiles its sources. For that request it can do so while the link is busy with others."""
-        self._expected = wire_name(kind)
+    def expect(self, kind: type[Request], here_too: bool = False) -> None:
+        """The worker for that request can start before it comes. On this machine that takes time from our own start."""
+        self._expected, self._expects_here = wire_name(kind), here_too
 
     def expand(self, names: Iterable[str]) -> list[str]:
         """With each group's hosts in its place. A mistake in one is found before anything is done on another."""
@@ -53,7 +54,7 @@ class Fleet:
             if self.is_closed:
                 raise Refusal("The demo reaches no other host.")
             address = self._address(name)
-            expected = self._expected if address.destination else None
+            expected = self._expected if address.destination or self._expects_here else None
             self.add(Host(address, Settings(readonly=self.access.readonly, expected=expected)))
         return self._hosts[name]
 

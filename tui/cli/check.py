@@ -57,7 +57,7 @@ async def check(
     Example:
       andon check gpu-box:/data/raw.jsonl --tolerate 2 --ignore truncated
     """
-    invocation.fleet.expect(CheckRun)
+    invocation.fleet.expect(CheckRun, here_too=True)
     reading = invocation.reading(fields, expect_reasoning, configured=())
     for code in filter(is_rule, ignore):
         if code not in reading.rule_codes and code.removeprefix(PREFIX) not in invocation.config.rules:
