@@ -6,6 +6,8 @@ import re
 import shlex
 from typing import Sequence
 
+from remote_agent.patterns import compile_later
+
 MASK = "***"
 
 # A name ends in one of these, so --max-tokens, --tokenizer and --sort-key are left alone.
@@ -14,30 +16,32 @@ _NAME = (
     r"(?:(?:api|access|secret|private|auth|admin|master|license|subscription|openai|anthropic|azure|wandb|hf)[_-]?keys?"
     r"|(?:auth|access|api)?token|secret|(?:pg)?password|passwd|passphrase|credentials?|authorization)(?:[_-]?\d+)?"
 )
-_HARMLESS = re.compile(r"(?:^|[_.-])(?:eos|bos|pad|unk|sep|cls|mask|stop|end|start|per|no|use|special)[_-]token$", re.I)
+_HARMLESS = compile_later(
+    r"(?:^|[_.-])(?:eos|bos|pad|unk|sep|cls|mask|stop|end|start|per|no|use|special)[_-]token$", re.I
+)
 _VARIABLE = r"[A-Z][A-Z0-9_]*_(?:KEY|PAT|PASS)(?:_?\d+)?|[A-Z0-9_]*API_KEY_(?!(?:FILE|PATH|ENV|NAME)$)[A-Z0-9_]+"
-_SECRET_NAME = re.compile(rf"-*{_NAME}|--key|--notify|ANDON_NOTIFY|(?-i:{_VARIABLE})", re.I)
+_SECRET_NAME = compile_later(rf"-*{_NAME}|--key|--notify|ANDON_NOTIFY|(?-i:{_VARIABLE})", re.I)
 # What leads up to a value: a JSON key, an assignment, a header, or an option in a command or in a list of words.
 _LEADS = (
-    re.compile(r"""(?<![\w.-])(?P<name>[\w.-]{1,80})(?:\\?["']\s*:\s*|=| = |:(?!:|//) *)"""),
-    re.compile(r"""(?<![\w.-])(?P<name>--[\w.-]{1,80})(?:\s+(?![\s-])|["'],\s*)"""),
+    compile_later(r"""(?<![\w.-])(?P<name>[\w.-]{1,80})(?:\\?["']\s*:\s*|=| = |:(?!:|//) *)"""),
+    compile_later(r"""(?<![\w.-])(?P<name>--[\w.-]{1,80})(?:\s+(?![\s-])|["'],\s*)"""),
 )
 # A closing quote is optional, because a reply may have been cut short.
-_VALUE = re.compile(
+_VALUE = compile_later(
     r"""\\"(?:(?!\\").)*(?:\\")?|"(?:\\.|[^"\\])*"?|'[^']*'?|\[[^\]]*\]?"""
     r"""|(?:(?i:bearer|basic|token) +)?[^\s"'&;,}]+(?:,[^\s"'&;,}=]+(?![^\s"'&;,}]))*"""
 )
-_SCHEME = re.compile(r"(?:bearer|basic|token) +", re.I)
-_FURTHER_KEYS = re.compile(r"(?: +[\w.][\w.-]*(?![^\s;]))*")
+_SCHEME = compile_later(r"(?:bearer|basic|token) +", re.I)
+_FURTHER_KEYS = compile_later(r"(?: +[\w.][\w.-]*(?![^\s;]))*")
 _NOTHING = ("null", "None", '""', "''", "[]")
-_BY_SHAPE = re.compile(
+_BY_SHAPE = compile_later(
     r"(?<![\w-])(?:sk-[\w-]{16,}|hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|xox[abprs]-[\w-]{10,}"
     r"|AKIA[A-Z0-9]{16}|AIza[\w-]{30,}|(?:gsk_|nvapi-|xai-|glpat-)[\w-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)"
     r"|(?<=[Bb]earer )[\w.~+/=-]{6,}"
     r"|(?<=hooks\.slack\.com/services/)[\w/]+|(?<=/api/webhooks/)[\w/-]+"
 )
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)")
-_WORTH_A_LOOK = re.compile(r"key|token|secret|notify|pass|cred|auth|bearer|://|_pat|[\w-]{19}", re.I)
+_URL_PASSWORD = compile_later(r"(://[^\s/:@]*:)[^\s/]+(?=@)")
+_WORTH_A_LOOK = compile_later(r"key|token|secret|notify|pass|cred|auth|bearer|://|_pat|[\w-]{19}", re.I)
 
 
 def is_secret(name: str) -> bool:

@@ -5,23 +5,24 @@ from __future__ import annotations
 import re
 from typing import Sequence
 
+from remote_agent.patterns import compile_later
 from remote_agent.protocol.samples import Finding
 from remote_agent.samples.checks.markers import is_fenced, is_mention
 from remote_agent.samples.checks.splitting import Texts, ascii_share
 from remote_agent.samples.fields.generation import Generation
 
-_REPLACEMENTS = re.compile("\ufffd{3,}|\ufffd(?:[^\ufffd]{1,300}\ufffd){2}")
+_REPLACEMENTS = compile_later("\ufffd{3,}|\ufffd(?:[^\ufffd]{1,300}\ufffd){2}")
 # Maltese has Ġ too, but at the start of a word.
-_DEBRIS = re.compile(r"(?<=\S)[Ġ▁]\w+(?:[,.]?[Ġ▁]\w+){2,}|ĊĊ\S{0,80}Ġ|(?:<0x[0-9A-F]{2}>){3,}")
-_ENDS = 600
+_DEBRIS = compile_later(r"(?<=\S)[Ġ▁]\w+(?:[,.]?[Ġ▁]\w+){2,}|ĊĊ\S{0,80}Ġ|(?:<0x[0-9A-F]{2}>){3,}")
+_ENDS = 200
 _SHORTEST = 80
-_SMALL_WORDS = re.compile("the|and|ing|tion|that|with|is|of|to|in|are|for|have|about")
-_LONG_RUN = re.compile("[A-Za-z]{16,}")
-_LONE_LETTER = re.compile(" [a-z](?= )")
-_DOUBLE_GAP = re.compile(r"[a-z]  [a-z]")
-_LOOSE_ENDING = re.compile(r"[a-z] (?:ing|ed|tion|ation|ly|ment|ers?|ness|ity|able|ize|ous|ive|es)\b(?!-)")
-_SPACED_HAN = re.compile("[\u4e00-\u9fff] (?=[\u4e00-\u9fff])")
-_ABOUT_SPACING = re.compile(
+_SMALL_WORDS = compile_later("the|and|ing|tion|that|with|is|of|to|in|are|for|have|about")
+_LONG_RUN = compile_later("[A-Za-z]{16,}")
+_LONE_LETTER = compile_later(" [a-z](?= )")
+_DOUBLE_GAP = compile_later(r"[a-z]  [a-z]")
+_LOOSE_ENDING = compile_later(r"[a-z] (?:ing|ed|tion|ation|ly|ment|ers?|ness|ity|able|ize|ous|ive|es)\b(?!-)")
+_SPACED_HAN = compile_later("[\u4e00-\u9fff] (?=[\u4e00-\u9fff])")
+_ABOUT_SPACING = compile_later(
     r"\bspac(?:e[sd]?|ing)\b|whitespace|concatenat|cipher|encrypt|hashtag|tokeni[sz]|segment|syllab|morphem|justif"
     r"|分[词詞]|切分|空格|形態素|分かち",
     re.I,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from string import punctuation
 
+from remote_agent.patterns import compile_later
 from remote_agent.protocol.samples import Finding
 from remote_agent.samples.checks.languages import RUNS, language_by_words
 from remote_agent.samples.checks.splitting import Texts
@@ -13,16 +14,16 @@ _SHORTEST = 120
 _WINDOW = 700
 _LATIN, _CHINESE, _KOREAN, _THAI, _GREEK, _LAO = 1, 2, 3, 8, 9, 10  # groups of RUNS
 _UNSPACED = (_CHINESE, _KOREAN, _THAI, _GREEK, _LAO)  # a Latin word may rightly touch these
-_SMALLER_SCRIPTS = re.compile("[\u0400-\u0e7f]")
+_SMALLER_SCRIPTS = compile_later("[\u0400-\u0e7f]")
 _ARTICLES = frozenset(("the", "a", "an"))
 _LINKS = frozenset(("of", "and", "to", "in", "is", "for", "with", "that"))
 _SMALL_WORDS = _ARTICLES | _LINKS | frozenset("it on as are be by or this was you we not at from can if".split())  # noqa: SIM905
-_IMPOSSIBLE = re.compile(rf" (the|an?)(?= ({'|'.join(sorted(_ARTICLES | _LINKS))})\s)")
-_GLUED = re.compile(r"[a-z]{2}[A-Z]|[a-z]{3}\d|[a-z][^\w\s'’/-]+[A-Za-z]{2}")
-_BARE_WORDS = re.compile("[a-z '-]+\\.?\\s*")
-_ENGLISH_ENDING = re.compile("(?:ing|ed|ly|tions?|ness|ity|ous|ive) ")
-_ASKS_FOR_WORDS = re.compile(r"\b(?:words|terms|list|synonyms|vocabulary|(?:verb|noun|adjective)s|query)\b", re.I)
-_ASKS_FOR_NONSENSE = re.compile(
+_IMPOSSIBLE = compile_later(rf" (the|an?)(?= ({'|'.join(sorted(_ARTICLES | _LINKS))})\s)")
+_GLUED = compile_later(r"[a-z]{2}[A-Z]|[a-z]{3}\d|[a-z][^\w\s'’/-]+[A-Za-z]{2}")
+_BARE_WORDS = compile_later("[a-z '-]+\\.?\\s*")
+_ENGLISH_ENDING = compile_later("(?:ing|ed|ly|tions?|ness|ity|ous|ive) ")
+_ASKS_FOR_WORDS = compile_later(r"\b(?:words|terms|list|synonyms|vocabulary|(?:verb|noun|adjective)s|query)\b", re.I)
+_ASKS_FOR_NONSENSE = compile_later(
     r"gibberish|nonsens|random (?:word|token|string|text)|word salad|shuffl|scrambl|jumbl|keyword|\btags\b|hashtag"
     r"|\bsort|alphabetical|stop ?words|passphrase|mnemonic|revers|backwards",
     re.I,

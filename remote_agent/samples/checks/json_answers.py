@@ -6,35 +6,36 @@ import json
 import re
 from typing import Any
 
+from remote_agent.patterns import compile_later
 from remote_agent.protocol.samples import Finding
 from remote_agent.samples.checks.splitting import Texts
 
-_FENCED = re.compile(r"(```|~~~)[\w-]{0,20}(.*)\1", re.S)
-_OPENS = re.compile(r'\s*(?:```(?:json|JSON)?\s*)?(?:\{\s*["}]|\{\s*$|\[\s*[{\["\]])')
-_ASKS = re.compile(
+_FENCED = compile_later(r"(```|~~~)[\w-]{0,20}(.*)\1", re.S)
+_OPENS = compile_later(r'\s*(?:```(?:json|JSON)?\s*)?(?:\{\s*["}]|\{\s*$|\[\s*[{\["\]])')
+_ASKS = compile_later(
     r"\b(?:respond|reply|answer|output|return|format|provide|give|present|response)\b[^.\n]{0,50}?"
     r"\b(?:in|as|with|using|only|be|valid|a|an)\b[^.\n]{0,25}?\bjson\b(?!l| ?lines| file| schema for)"
     r"|\bjson only\b|\bonly (?:valid )?json\b|^(?:output|return) json\b"
     r"|\b(?:output|response|answer) format\W{1,5}json\b|(?:以|用|按照?|输出|返回) ?json",
     re.I | re.M,
 )
-_ABOUT_CODE = re.compile(
+_ABOUT_CODE = compile_later(
     r"\b(?:function|script|code|API|endpoint|class|program|method|tool|server|how|if|when)s?\b"
     r"|函数|脚本|代码|接口|程序|如何|怎[么样]",
     re.I,
 )
-_ALLOWS_PROSE = re.compile(
+_ALLOWS_PROSE = compile_later(
     r"explain|explanation|reason|think|step|\bthen\b|\bafter|\bbefore|\bfirst|followed by|\bend\b|final|analy|discuss"
     r"|describe|introduc|comment|解释|分析|思考|推理",
     re.I,
 )
-_ASKS_FOR_MORE = re.compile(
+_ASKS_FOR_MORE = compile_later(
     r"\b(?:also|separately)\b|\b(?:write|compose|draft) an? (?!(?:\w+ )?json)|然后|之后|最后|接着|写一[篇首段份封]",
     re.I,
 )
-_HAS_CASES = re.compile(r"\botherwise\b|如果|否则", re.I)  # of which one may be no JSON
-_NOTHING_ELSE = re.compile(r"(?:\bonly\b|[只仅])[^.。\n]{0,25}json|json[^.\n]{0,15}\bonly|nothing else", re.I)
-_TRIES_JSON = re.compile(r"""\{\s*(?:["']|\w+\s*:|$)""")  # braces alone may be a formula's or a set's
+_HAS_CASES = compile_later(r"\botherwise\b|如果|否则", re.I)  # of which one may be no JSON
+_NOTHING_ELSE = compile_later(r"(?:\bonly\b|[只仅])[^.。\n]{0,25}json|json[^.\n]{0,15}\bonly|nothing else", re.I)
+_TRIES_JSON = compile_later(r"""\{\s*(?:["']|\w+\s*:|$)""")  # braces alone may be a formula's or a set's
 _DECODER = json.JSONDecoder()
 _MOST_TRIES = 30
 
@@ -119,7 +120,7 @@ def _holds_json(text: str) -> bool:
     """A whole object or list, and not merely a part of one that is broken."""
     at = 0
     for _ in range(_MOST_TRIES):
-        opening = re.compile(r'\{\s*"|\[\s*[{"\d]').search(text, at)
+        opening = compile_later(r'\{\s*"|\[\s*[{"\d]').search(text, at)
         if opening is None:
             break
         try:

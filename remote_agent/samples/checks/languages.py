@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 
+from remote_agent.patterns import compile_later
 from remote_agent.protocol.samples import Finding
 from remote_agent.samples.checks.splitting import Texts, ascii_share
 
@@ -25,9 +26,9 @@ SCRIPTS = {
     "Georgian": "\u10d0-\u10fa",
     "Ethiopic": "\u1200-\u135a",
 }
-RUNS = re.compile("|".join(f"([{letters}]+)" for letters in SCRIPTS.values()))
-_OF_EACH_SCRIPT = {script: re.compile(f"[{letters}]+") for script, letters in SCRIPTS.items()}
-_ANY_BUT_LATIN = re.compile(f"[{''.join(letters for script, letters in SCRIPTS.items() if script != LATIN)}]")
+RUNS = compile_later("|".join(f"([{letters}]+)" for letters in SCRIPTS.values()))
+_OF_EACH_SCRIPT = {script: compile_later(f"[{letters}]+") for script, letters in SCRIPTS.items()}
+_ANY_BUT_LATIN = compile_later(f"[{''.join(letters for script, letters in SCRIPTS.items() if script != LATIN)}]")
 _COMMON_WORDS = {
     "English": "the and is of that are with this you",
     "Spanish": "el los las y es una por para con",
@@ -41,12 +42,12 @@ LANGUAGES = ("", *SCRIPTS, *_COMMON_WORDS)  # "" is a text with too few letters 
 _WINDOW = 300
 _FEWEST_LETTERS = 24
 _DENSE = ("Chinese or Japanese", "Korean")  # one of their characters does the work of several letters
-_CODE = re.compile(
+_CODE = compile_later(
     r"```.*?(?:```|$)|`[^`\n]*`|https?://\S+|\$\$.*?(?:\$\$|$)|\$[^$\n]*\$|\\[\[(].*?(?:\\[\])]|$)|\\[a-z]+", re.S
 )
 # More than a name or a term: a few words such as "step by step", or a last cue such as "Answer:".
-_LATIN_PHRASE = re.compile(r"[A-Za-z]{2}[ -][a-z]{2,}[ -][A-Za-z]{2}|[A-Za-z]{4}:\s*$")
-_NAMES_A_LANGUAGE = re.compile(
+_LATIN_PHRASE = compile_later(r"[A-Za-z]{2}[ -][a-z]{2,}[ -][A-Za-z]{2}|[A-Za-z]{4}:\s*$")
+_NAMES_A_LANGUAGE = compile_later(
     r"transl|translit|language|lingual|locali[sz]|script|alphabet|dialect|\bnative|english|chinese|mandarin|cantonese"
     r"|japanese|kanji|hiragana|katakana|haiku|korean|hangul|russian|ukrainian|bulgarian|serbian|belarus|kazakh|mongol"
     r"|macedon|cyrillic|arabic|persian|farsi|urdu|pashto|kurdish|uyghur|hebrew|yiddish|hindi|bengali|bangla|tamil"

@@ -37,7 +37,9 @@ class Thinking(NamedTuple):
         if not self.closings:
             return text[start:].strip(), ""
         end, resume = self.closings[0]
-        return text[start:end].strip(), text[resume:].lstrip()
+        # Each slice and each strip copies, so the usual line ends are left out of the slices.
+        end -= text[end - 1 : end] == "\n"
+        return text[start:end].strip(), text[_SPACE.match(text, resume).end() :]  # type: ignore[union-attr]
 
 
 class Splitter:

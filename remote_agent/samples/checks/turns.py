@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import re
 
+from remote_agent.patterns import compile_later
 from remote_agent.protocol.samples import Finding
 from remote_agent.samples.checks.markers import is_fenced
 from remote_agent.samples.checks.splitting import Texts
 
-_NEXT_TURN = re.compile(
+_NEXT_TURN = compile_later(
     r"\n(?:(?=[#UHuQP\[*用])(?:(?P<sure>### ?(?:Instruction|Human|User):|user\n|\[INST\] )"
     r"|(?P<chat>(?:\*\*)?(?:User|USER|user|Human|HUMAN)(?::\*\*|\*\*:|:)(?: |$)|用户[：:])"
     r"|(?P<shot>(?:Q|Question|Problem):|\[Question\]))"
     r"|(?<=[.!?)]assistant\n)(?P<glued>\n))"  # Llama 3's header, with its tokens skipped
 )
-_REPLY = re.compile(
+_REPLY = compile_later(
     r"\n(?:### ?|\*\*)?(?:Assistant|ASSISTANT|assistant|AI|Response|Bot|A|Answer|Solution)(?:\*\*)?:"
     r"|\n(?:assistant|model)\n|\[Answer\]|\[/INST\]|\n(?:助手|助理)[：:]"
 )
-_ASKS_FOR_TURNS = re.compile(
+_ASKS_FOR_TURNS = compile_later(
     r"dialog|conversation|\bscript\b|screenplay|transcript|interview|role.?play|\bchat\b|\bscene\b|\bskit|exchange"
     r"|\bFAQ|quiz|Q ?& ?A|flash ?card|training (?:data|example)|few.shot|prompt (?:format|template)"
     r"|(?:write|generate|create|produce|give|list|make|come up with)\b[^.\n]{0,60}\b(?:questions|problems|examples"
@@ -26,7 +27,7 @@ _ASKS_FOR_TURNS = re.compile(
     re.I,
 )
 # The sentence with which old templates open, and which asks for nothing.
-_PREAMBLE = re.compile(r"A (?:chat|conversation) between (?:a |an )?[^.]{0,100}\.")
+_PREAMBLE = compile_later(r"A (?:chat|conversation) between (?:a |an )?[^.]{0,100}\.")
 _FEWEST_PROMPT_TOKENS = 16
 
 

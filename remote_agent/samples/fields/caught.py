@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 
+from remote_agent.patterns import compile_later
+
 LONGEST = 2000
-_OPENING = re.compile(
+_OPENING = compile_later(
     r"\s*(?:\$ERROR\$$|[\[<(]?(?:(?:API|LLM|Request|Generation|Model|Inference)[ _])?"
     r"(?:ERROR|Error|error|EXCEPTION|Exception|FAILED|错误|エラー)(?: code| occurred| generating[^:\n]{0,30}"
     r"| (?:in|during|calling|processing|while) [^:\n]{1,40})?(?:[\]>):：]| - |$)"
@@ -21,26 +23,28 @@ _OPENING = re.compile(
     r"|(?:[A-Z][\w.-]* ){0,2}API (?:[Ee]rror|call failed)(?: (?:has )?occurred)?[.!]?$"
     r"|<html>\s*<head>\s*<title>50[234] )"
 )
-_OF_THE_NETWORK = re.compile(
+_OF_THE_NETWORK = compile_later(
     r"^\$ERROR|timed out|connection ?(?:error|refused|reset)|error code: [45]\d\d|rate.?limit|max retries", re.I
 )
-_OF_THE_NETWORK_OPENING = re.compile(r"\[?(?:API[ _])?(?:ERROR|Error|Exception)\b")
-_ABOUT_ERRORS = re.compile(
+_OF_THE_NETWORK_OPENING = compile_later(r"\[?(?:API[ _])?(?:ERROR|Error|Exception)\b")
+_ABOUT_ERRORS = compile_later(
     r"error|exception|traceback|\bbug|mistake|\braise|\bfail|\blog\b|terminal|\b50[0234]\b|错误|エラー", re.I
 )
-_ABOUT_LOGS = re.compile(r"\[ERROR\]|\blog(?:s|ger|ging)?\b|terminal|console|\bprint|\boutput", re.I)
+_ABOUT_LOGS = compile_later(r"\[ERROR\]|\blog(?:s|ger|ging)?\b|terminal|console|\bprint|\boutput", re.I)
 
 # What a client's or a server's message speaks of. A model's remark on someone's code may speak of the second too.
-_OF_A_REQUEST = re.compile(
+_OF_A_REQUEST = compile_later(
     r"\b(?:api|model|server|request|response|token|quota|context (?:length|window)|json|cuda|memory|client"
     r"|generat\w+|ollama|openai|connect\w*|time ?out|retr(?:y|ies))s?\b",
     re.I,
 )
-_OF_CODE = re.compile(r"\w(?:Error|Exception)\b|object (?:has|is|of)|\b(?:key|argument|attribute|module|pars\w+)s?\b")
-_OF_A_MACHINE = re.compile(r"""\bErrno|\b[45]\d\d\b|https?:|\{["']|NoneType|^\W*\w+\W+'\w+'$""")
+_OF_CODE = compile_later(
+    r"\w(?:Error|Exception)\b|object (?:has|is|of)|\b(?:key|argument|attribute|module|pars\w+)s?\b"
+)
+_OF_A_MACHINE = compile_later(r"""\bErrno|\b[45]\d\d\b|https?:|\{["']|NoneType|^\W*\w+\W+'\w+'$""")
 _LONGEST_MESSAGE = 60  # words
-_SENTENCE_END = re.compile(r"[a-z)\"'`][.!?](?:\s+[A-Z]|\s*$)|[。！？]")
-_OF_A_REPORT = re.compile(r"\n\W*(?:Correct\w*|Fix\w*|Explanation|Suggest\w+|Solution|Reason\w*|Answer|Cause)\b|```")
+_SENTENCE_END = compile_later(r"[a-z)\"'`][.!?](?:\s+[A-Z]|\s*$)|[。！？]")
+_OF_A_REPORT = compile_later(r"\n\W*(?:Correct\w*|Fix\w*|Explanation|Suggest\w+|Solution|Reason\w*|Answer|Cause)\b|```")
 _FEWEST_REPORTS = 5
 
 

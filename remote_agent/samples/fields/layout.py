@@ -92,7 +92,7 @@ class Layout:
 
         def answer(record: dict[str, Any]) -> Answer:
             variant = str([option.get(record) for option in self.index])
-            texts = str([option.get(record) for option in (*self.reasoning, *(self.content or self.token_ids))])
+            texts = tuple(str(option.get(record)) for option in (*self.reasoning, *(self.content or self.token_ids)))
             return Answer(str(path(own).get(record)), variant, hash(texts))
 
         return repeats_by_design(own, list(map(answer, records)))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
+from remote_agent.patterns import compile_later
 from remote_agent.samples.fields.generation import Generation
 
-_WORD = re.compile(r"[^\W\d_\u3040-\u9fff]{2,}|[\u3040-\u9fff]{2}")
+_WORD = compile_later(r"[^\W\d_\u3040-\u9fff]{2,}|[\u3040-\u9fff]{2}")
 _LONGEST = 1500  # characters from each end of a prompt
 _FEWEST = 10
 _TOLD_APART = 0.72  # of the prompts, by their nearest neighbours. Chance is a half

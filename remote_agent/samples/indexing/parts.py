@@ -68,7 +68,7 @@ def _starts(shard: Shard) -> list[int]:
     if follower.form or not follower.is_settled or shard.samples * follower.size > _MOST_SAMPLES * read:
         return []
     starts = []
-    read += SMALLEST_PART  # what this worker gets through while the others start
+    read += SMALLEST_PART * 3 // 4  # what this worker gets through while the others start
     with open_regular(follower.path) as file:
         for number in range(1, parts):
             file.seek(read + (follower.size - read) * number // parts)
