@@ -90,8 +90,10 @@ class GpuMonitor:
         while header is None or (len(gpus) + len(self._faults) < header.count and time.monotonic() < deadline):
             skip = (*gpus, *self._faults)
             try:
-                deadline += self._start_a_worker()
-                self._ask(ReadGpus(skip))
+                began = time.monotonic()
+                worker = self._worker or self._start_a_worker()
+                deadline += time.monotonic() - began  # a slow start is not the driver's fault
+                worker.send(0, ReadGpus(skip))
                 first = self._next(deadline - time.monotonic())
             except (_Silence, OSError) as silence:
                 if header is None:
@@ -133,27 +135,19 @@ class GpuMonitor:
             return Gpu(index, self._names.get(index), error=fault.text)
         return Gpu(index, self._names.get(index), error="the driver did not answer in time", is_late=True)
 
-    def _start_a_worker(self) -> float:
-        """Unless there is one. Returns the seconds that it took."""
-        if self._worker:
-            return 0.0
-        began = time.monotonic()
+    def _start_a_worker(self) -> Worker:
         self._abandoned = [worker for worker in self._abandoned if worker.process.returncode is None]
         blamed = [fault.reader for fault in self._faults.values()]  # at most one for each GPU
         if sum(worker not in blamed for worker in self._abandoned) >= _MOST_STUCK:
             raise _Silence(f"has hung {_MOST_STUCK} readers, and is not asked again while they are stuck")
-        self._worker = Worker(self._bundle, "remote_agent.gpus.reader")
+        self._worker = worker = Worker(self._bundle, "remote_agent.gpus.reader")
         self._replies = queue.SimpleQueue()
-        threading.Thread(target=_collect, args=(self._worker, self._replies), daemon=True).start()
+        threading.Thread(target=_collect, args=(worker, self._replies), daemon=True).start()
         try:
             self._next(_TO_START)
         except _Silence:
             raise _Silence("could not be asked, since andon's reader did not start") from None
-        return time.monotonic() - began
-
-    def _ask(self, request: ReadGpus) -> None:
-        assert self._worker
-        self._worker.send(0, request)
+        return worker
 
     def _next(self, patience: float) -> Message:
         try:

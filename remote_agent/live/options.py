@@ -7,7 +7,7 @@ from typing import Callable
 
 from remote_agent.protocol.processes import Identity
 from remote_agent.protocol.samples import Reading
-from remote_agent.runs.jobs import TrackedJob
+from remote_agent.runs.jobs import COUNTS_FOR, TrackedJob
 from remote_agent.servers import discovery
 
 
@@ -26,7 +26,7 @@ class Options:
     # For a watch or a guard, which nobody is looking at.
     pace: float = 1.0  # seconds between looks at the processes and the GPUs
     most_cpu: float | None = None  # for those looks, as a share of a core
-    counts_for: float = 24 * 3600  # seconds for which a run is still read after it has ended
+    counts_for: float = COUNTS_FOR  # seconds for which a run is still read after it has ended
     has_no_scheduler: bool = False  # none is asked, and each job on the host is a run by itself
     cares_for: Callable[[TrackedJob], bool] | None = None  # no other job's run is read
 

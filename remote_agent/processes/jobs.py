@@ -15,7 +15,7 @@ from remote_agent.processes.entry import Entry
 from remote_agent.processes.exits import oom_count_of
 from remote_agent.processes.file_names import JSON_FILE, SAMPLE_FILE
 from remote_agent.processes.gpu_nodes import open_nodes
-from remote_agent.processes.looks import SETTLED, Look, Looks, is_likely
+from remote_agent.processes.looks import SETTLED, Look, Looks
 from remote_agent.processes.matching import is_a_workload, rise, topmost
 from remote_agent.processes.networks import network_of
 from remote_agent.processes.open_files import Holdings, OpenFile, holdings
@@ -97,7 +97,7 @@ class JobFinder:
     def _sockets(self, looks: list[Look]) -> dict[str, held.Socket]:
         """A host may have many containers. Each one's table is read only when a likely job in it has been looked at."""
         sockets = held.tcp_sockets({"": 0}) if any(look.network == "" for look in looks) else {}
-        likely = (look for look in looks if look.network and (look.is_at_work or is_likely(look.entry.argv)))
+        likely = (look for look in looks if look.network and (look.is_at_work or look.is_likely))
         tables = {}
         for network, look in {look.network or "": look for look in sorted(likely, key=lambda look: look.at)}.items():
             known = self._tables.get(network)

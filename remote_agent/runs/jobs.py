@@ -18,7 +18,7 @@ from remote_agent.runs.shards import covers, is_glob, overlap
 JobKey = Tuple[str, Identity]  # an identity means something only within its boot
 _MOST_ENDED = 12
 _MOST_ENDED_LATELY = 64  # whose files no other has taken over: each may be a crash that nobody has seen yet
-_LATELY = 24 * 3600.0
+COUNTS_FOR = 24 * 3600.0  # seconds after its end
 _MOST_EARLIER = 1000
 _MOST_FORMER = 16
 _THROUGH_A_PROCESS = re.compile(r"/proc/(\d+)/")
@@ -267,7 +267,7 @@ class JobList:
         kept = 0
         for tracked in ended:
             is_replaced_server = tracked.job.server and not addresses.isdisjoint(tracked.job.listens)
-            still_counts = not tracked.is_taken_over and now - tracked.seen_at < _LATELY
+            still_counts = not tracked.is_taken_over and now - tracked.seen_at < COUNTS_FOR
             has_room = kept < (_MOST_ENDED_LATELY if still_counts else _MOST_ENDED)
             if has_room and tracked.is_of_note and not is_replaced_server:
                 kept += 1

@@ -50,29 +50,25 @@ class Connector:
         self.is_dialling = asyncio.Event()  # from then on it mostly waits for the other end, or has ended
 
     async def connect(self, may_ask: bool) -> Link:
-        try:
-            return await self._connect_once(may_ask)
-        finally:
-            self.is_dialling.set()
-
-    def _pack(self, is_linux: bool = True) -> asyncio.Future[bytes]:
-        is_here = not (self._address.destination or self._address.via)
-        loop = asyncio.get_running_loop()
-        return loop.run_in_executor(None, bundle.preamble, self._settings, is_linux, self._nvml, is_here)
-
-    async def _connect_once(self, may_ask: bool) -> Link:
         via = self._address.via_words
-        via_srun.refuse_mistakes(via)
         try:
+            via_srun.refuse_mistakes(via)
             link = await self._connect(may_ask)
         except NeedsLogin:
             raise
         except Unreachable as error:
             raise via_srun.explained(error, via) from None
+        finally:
+            self.is_dialling.set()
         if link.hello.tasks > 1 and via_srun.is_in(via):
             await link.close()
             raise Refusal(via_srun.MANY_TASKS)
         return link
+
+    def _pack(self, is_linux: bool = True) -> asyncio.Future[bytes]:
+        is_here = not (self._address.destination or self._address.via)
+        loop = asyncio.get_running_loop()
+        return loop.run_in_executor(None, bundle.preamble, self._settings, is_linux, self._nvml, is_here)
 
     async def _connect(self, may_ask: bool) -> Link:
         address = self._address
