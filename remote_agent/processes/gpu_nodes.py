@@ -11,9 +11,8 @@ _NODE = re.compile(r"/(nvidia(?:\d+|-uvm|ctl)|kfd|renderD\d+)$")
 
 
 def open_nodes(held: Iterable[Descriptor]) -> set[str]:
-    matches = (_NODE.search(descriptor.target) for descriptor in held)
-    nodes = {match[1] for match in matches if match}
-    if "kfd" in nodes:
+    nodes = {match[1] for descriptor in held if (match := _NODE.search(descriptor.target))}
+    if not nodes or "kfd" in nodes:
         return nodes
     return {node for node in nodes if not node.startswith("renderD")}  # any program with a window opens one
 

@@ -23,7 +23,7 @@ from remote_agent.protocol.processes import Identity
 
 SETTLED = 10.0  # an idle process that was this old at the last look is not looked at again
 _LOOK_AGAIN = 2.0  # seconds between looks at a process that is doing something
-_MOST_LOOKS = 0.1  # seconds of CPU in one refresh
+_MOST_LOOKS = 0.25  # seconds of CPU in one refresh
 
 
 class Look(NamedTuple):
@@ -85,7 +85,7 @@ class Looks:
         # The likely ones first: on a crowded host the rest can wait for a later refresh.
         likely, others = [], []
         for entry in due:
-            if self._waiting.get(entry.pid) is entry or not is_likely(entry.argv):
+            if self._waiting.get(entry.pid) is entry or not _is_likely(entry):
                 others.append(entry)
             else:
                 likely.append(entry)
@@ -100,7 +100,7 @@ class Looks:
                 if entry.exited:
                     self._forget(entry.pid)
                 else:
-                    self._keep(_look_at(entry, now))
+                    self._keep(_look_at(entry, now, group is likely))
 
     def _due(self, snapshot: Snapshot, workers: Collection[Identity], now: float) -> list[Entry]:
         settled, due = self._settled, []
@@ -147,15 +147,13 @@ def _wants_a_last_look(look: Look, now: float) -> bool:
     return now - look.at >= _LOOK_AGAIN and look.age + now - look.at > SETTLED
 
 
-@functools.lru_cache(maxsize=4096)
-def is_likely(argv: tuple[str, ...]) -> bool:
-    program = program_of(Entry(0, 0, 0, "", argv))
+def _is_likely(entry: Entry) -> bool:
+    program = program_of(entry)
     return bool(program.is_interpreter or program.server or program.is_engine_worker or program.title == "tee")
 
 
-def _look_at(entry: Entry, now: float) -> Look:
+def _look_at(entry: Entry, now: float, likely: bool) -> Look:
     program, age = program_of(entry), time.time() - started_at(entry)
-    likely = is_likely(entry.argv)
     if entry.kernel or (program.kind != "runs" and program.title != "tee"):
         return Look(entry, now, age, likely)
     found = held.descriptors(entry.pid)
