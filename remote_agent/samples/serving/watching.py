@@ -28,6 +28,7 @@ from remote_agent.samples.serving.selecting import spans_of
 from remote_agent.samples.serving.showing import as_sample
 
 POLL = 0.2
+_SLOW_POLL, _SLOW_AFTER = 1.0, 30.0  # seconds. Most of the runs of a long day have ended
 _SLICE = 0.02
 _NEWEST = (200, 512 * 1024)  # lines and bytes
 _QUIET_REPORT = 2.0
@@ -147,6 +148,7 @@ class Watches:
 
 def watch_run(request: WatchRun, call: Call, watches: Watches) -> None:
     sent, sent_at, is_first_look, pace = None, 0.0, True, 0.0
+    changed_at = time.monotonic()
     with watches.watching(request.spec) as watched:
         while True:
             is_done = watched.step()
@@ -155,11 +157,14 @@ def watch_run(request: WatchRun, call: Call, watches: Watches) -> None:
                 status = watched.status()
                 pace = min(_QUIET_REPORT, len(status.files) / _FILES_A_SECOND)
                 gist = (status.epoch, status.rows, status.progress, [file.problem for file in status.files])
+                if gist != sent:
+                    changed_at = time.monotonic()
                 if gist != sent or waited >= _QUIET_REPORT:
                     call.send(status)
                     sent, sent_at = gist, time.monotonic()
+            poll = _SLOW_POLL if time.monotonic() - changed_at > _SLOW_AFTER else POLL
             # After the first look the scan rests, so that the console's request for the newest rows is served first.
-            call.rest(POLL if is_done or is_first_look else 0)
+            call.rest(poll if is_done or is_first_look else 0)
             is_first_look = False
 
 
