@@ -49,6 +49,16 @@ def test_generations_of_one_id_are_matched_in_any_order(andon, tmp_path):
         assert counts(andon("diff", "a.jsonl", "b.jsonl", *one, "--json")) == [1, 3, 0, 0, 1]
 
 
+def test_token_ids_are_not_taken_for_an_empty_answer(andon, tmp_path):
+    for name, first in (("a", 100), ("b", 200)):
+        write(tmp_path / f"{name}.jsonl", {"id": 1, "prompt": "question 1", "output_ids": [*range(first, first + 40)]})
+    write(tmp_path / "text.jsonl", parsed(1))
+    for other, who in (("b.jsonl", "Both have"), ("text.jsonl", "The first has")):
+        shown = andon("diff", "a.jsonl", other, "--id", 1).out
+        assert f"Reasoning and content · not compared\n{who} only token ids" in shown
+        assert "empty" not in shown and "added" not in shown
+
+
 def test_one_pair_is_printed_by_id(andon, tmp_path):
     write(tmp_path / "a.jsonl", parsed(1), leaked(2))
     write(tmp_path / "b.jsonl", parsed(1), parsed(2, content="reply 2"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from remote_agent import units
-from remote_agent.protocol.findings import LEAK
+from remote_agent.protocol.findings import EMPTY, ERROR, LEAK
 from remote_agent.protocol.samples import Sample
 from tui.diffing.alignment import Match, Words, align, shared
 from widgets.diff_blocks import APART, CHANGE, FOLD, HEADING, NOTE, SAME, Block
@@ -25,12 +25,41 @@ def stored_and_repaired(sample: Sample) -> tuple[Sample, Sample]:
     return (other, replace(sample, findings=findings)) if sample.inline else (sample, replace(other, findings=findings))
 
 
+def is_only_token_ids(sample: Sample) -> bool:
+    """It has tokens and no text, and the checks took that for neither an empty answer nor a failure."""
+    has_text = sample.content is not None or sample.reasoning or sample.tool_calls
+    return bool(sample.tokens) and not has_text and {EMPTY, ERROR}.isdisjoint(sample.codes)
+
+
 def compare(a: Sample, b: Sample) -> list[Block]:
     alphabet: dict[str, str] = {}
+    blocks = [*_metadata(a, b), *(_undecoded(a, b) or _generated(a, b, alphabet))]
+    before, after = (_earlier_turns(each) for each in (a, b))
+    if before != after:
+        blocks += _section("Earlier turns", Words.of(before, alphabet), Words.of(after, alphabet))
+    return blocks
+
+
+def _undecoded(a: Sample, b: Sample) -> list[Block]:
+    """Nothing, if the texts of both are known."""
+    lacking = [name for name, each in (("The first has", a), ("The second has", b)) if is_only_token_ids(each)]
+    if not lacking:
+        return []
+    why = f"{'Both have' if len(lacking) > 1 else lacking[0]} only token ids, and no tokenizer was found."
+    return [_heading("Reasoning and content", "not compared"), _note(why, "warn")]
+
+
+def _earlier_turns(sample: Sample) -> str:
+    """Nothing, unless the model has spoken in them."""
+    has_spoken = any(role == "assistant" for role, _ in sample.turns)
+    return "\n".join(f"{role}: {text}" for role, text in sample.turns) if has_spoken else ""
+
+
+def _generated(a: Sample, b: Sample, alphabet: dict[str, str]) -> list[Block]:
     ours, theirs = ([Words.of(getattr(each, name) or "", alphabet) for name in _FIELDS] for each in (a, b))
     had_words = list(map(bool, ours))
     ours, move = _undo_move(ours, theirs)
-    blocks = [*_metadata(a, b), *([_note(move, "accent strong")] if move else [])]
+    blocks = [_note(move, "accent strong")] if move else []
     sections = [("Reasoning", ours[0], theirs[0]), ("Content", ours[1], theirs[1])]
     if a.tool_calls or b.tool_calls:
         calls = [Words.of("\n".join(each.tool_calls), alphabet) for each in (a, b)]
@@ -41,8 +70,16 @@ def compare(a: Sample, b: Sample) -> list[Block]:
         elif move and number < len(_FIELDS) and had_words[number]:
             blocks.append(_heading(name, f"all of it moved to the {_FIELDS[1 - number]}"))
         else:
-            blocks.append(_heading(name, "empty in both"))
+            blocks.append(_heading(name, _emptiness(a, b, name.lower())))
     return blocks
+
+
+def _emptiness(a: Sample, b: Sample, field: str) -> str:
+    """For a field in which neither has a word."""
+    sizes = [len(getattr(each, field, None) or "") for each in (a, b)]
+    if any(sizes):
+        return f"only white space, {sizes[0]:,} → {units.count(sizes[1], 'character')}"
+    return "none in the last turn of either" if _earlier_turns(a) or _earlier_turns(b) else "empty in both"
 
 
 def _note(text: str, tone: str = "") -> Block:
@@ -58,6 +95,9 @@ def _metadata(a: Sample, b: Sample) -> Iterator[Block]:
     for name, before, after in facts:
         if before != after:
             yield Block(NOTE, ((f"{name}: ", "dim"), (f"{before or 'unknown'} → {after or 'unknown'}", "strong")))
+    before, after = (next((found.evidence for found in each.findings if found.code == ERROR), None) for each in (a, b))
+    if before and after and before != after:
+        yield Block(NOTE, (("error: ", "dim"), (f"{before} → {after}", "strong")))
     if a.prompt and b.prompt and a.prompt.strip() != b.prompt.strip():
         yield _note("The prompts differ.", "warn")
 

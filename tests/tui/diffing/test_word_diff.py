@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from remote_agent.protocol.samples import Sample
+from remote_agent.protocol.findings import ERROR
+from remote_agent.protocol.samples import Finding, Sample
 from tui.diffing.names import name_samples
 from tui.diffing.samples import compare
 from widgets.diff_blocks import FOLD, HEADING, NOTE
@@ -70,6 +71,37 @@ def test_a_field_is_empty_in_both_only_if_it_is():
     thought = " ".join(words(0, 40))
     assert "Reasoning · all of it moved to the content" in text_of(diff((thought, "Yes."), ("", f"{thought} Yes.")))
     assert "Reasoning · empty in both" in text_of(diff(("", "Yes."), ("", "No.")))
+
+
+def pair_text(a, b):
+    return text_of(compare(*(Sample(("f", 0, 0), **facts) for facts in (a, b))))
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "summary"),
+    [
+        (None, "", "empty in both"),
+        ("So it is.", None, "3 words removed, 0 added"),
+        (" \n\n", None, "only white space, 3 → 0 characters"),
+    ],
+)
+def test_white_space_is_not_nothing(a, b, summary):
+    assert pair_text({"reasoning": a}, {"reasoning": b}).splitlines()[0] == f"Reasoning · {summary}"
+
+
+def test_an_agents_earlier_turns_are_shown_where_they_differ():
+    def visit(city):
+        return {"content": "Rain.", "turns": (("user", "Weather?"), ("assistant", f"I ask about {city} now."))}
+
+    text = pair_text(visit("Paris"), visit("Rome"))
+    assert "Reasoning · none in the last turn of either" in text
+    assert "Earlier turns · 1 word removed, 1 added" in text and "about [-Paris-] {+Rome+} now." in text
+    assert "Earlier turns" not in pair_text(visit("Paris"), visit("Paris"))
+
+
+def test_two_failures_show_both_errors():
+    a, b = ({"tokens": 5, "findings": (Finding(ERROR, why),)} for why in ("timeout", "HTTP 500"))
+    assert pair_text(a, b) == "error: timeout → HTTP 500\nReasoning · empty in both\nContent · empty in both"
 
 
 @pytest.mark.parametrize(
