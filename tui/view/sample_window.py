@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import Literal
 
 from remote_agent.live.changes import Tasks
 from remote_agent.protocol.samples import ListRows, ReadSample, Row, Rows, Sample, SampleKey, Where
@@ -9,6 +10,8 @@ from remote_agent.protocol.session import Refusal
 from remote_agent.rpc.errors import HostError
 from tui.view.run_view import RunView
 
+# The sample that the user has asked for and not yet got: the one under the cursor, or one that the host will find.
+_Awaited = Literal["cursor", "found"] | None
 _NOT_FOUND: dict[Where, str] = {
     "next": "No flagged sample after this one.",
     "previous": "No flagged sample before this one.",
@@ -32,8 +35,7 @@ class SampleWindow:
         self._fetched_for: object = None
         self._sample_source: object = None
         self._is_due = False
-        self._is_moving = False  # the user has asked for another sample, and it has not come yet
-        self._is_seeking = False  # and only the host knows which that will be
+        self._awaited: _Awaited = None
         self._waiting: list[tuple[SampleKey | None, Callable[[Sample], None]]] = []
         self._fetching: asyncio.Task[None] | None = None
 
@@ -54,8 +56,8 @@ class SampleWindow:
     def want(self, where: Where | None = None, sample_id: str | None = None) -> None:
         """After the user has moved the cursor or changed the filter. By default the cursor says where."""
         self._wish = (where, sample_id) if where else None
-        self._is_moving = True
-        self._is_seeking = where != "at" or (self._is_seeking and self._is_busy)
+        is_still_finding = self._awaited == "found" and self._is_busy
+        self._awaited = "found" if where != "at" or is_still_finding else "cursor"
         self._ask()
 
     def go_to_stretch(self, stretch: tuple[int, int]) -> None:
@@ -86,9 +88,9 @@ class SampleWindow:
 
     def with_sample(self, use: Callable[[Sample], None]) -> None:
         """For a key that acts on the sample. Pressed just after a move, it means the one that is on its way."""
-        if self._is_moving or self.sample is None:
+        if self._awaited or self.sample is None:
             view = self.view
-            is_known = view and self._is_moving and not (self._is_seeking or view.is_following)
+            is_known = view and self._awaited == "cursor" and not view.is_following
             self._waiting.append((view.cursor if view and is_known else None, use))
         else:
             use(self.sample)
@@ -113,7 +115,7 @@ class SampleWindow:
         if self._fetching:
             self._fetching.cancel()  # it may be waiting on a hung mount, which must not hold up another run
         self.view, self.rows, self.sample, self.error = view, Rows(), None, None
-        self._fetching, self._fetched_for, self._wish, self._is_moving, self._waiting = None, None, None, False, []
+        self._fetching, self._fetched_for, self._wish, self._awaited, self._waiting = None, None, None, None, []
 
     def _ask(self) -> None:
         # One request at a time, so a slow link merges key presses rather than queueing them.
@@ -147,7 +149,7 @@ class SampleWindow:
             use(await view.run.host.client.call(ReadSample(view.run.spec, key, self._wants_raw, view.regex), Sample))
 
     def _arrive(self) -> None:
-        waiting, self._waiting, self._is_moving, self._is_seeking = self._waiting, [], False, False
+        waiting, self._waiting, self._awaited = self._waiting, [], None
         for _, use in waiting:
             if self.sample and not self.error:
                 use(self.sample)
