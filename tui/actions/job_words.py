@@ -4,6 +4,12 @@ from remote_agent import units
 from remote_agent.protocol.cluster import ActOnJob, JobPlan, ScheduledJob
 from remote_agent.runs.tasks import counts_of, gpus_of, nodes_of, time_left
 
+_LONGEST_ID = 10  # which holds any of Slurm's
+
+
+def short_id(job_id: str) -> str:
+    return job_id if len(job_id) <= _LONGEST_ID else f"…{job_id[1 - _LONGEST_ID :]}"
+
 
 def describe_job(job: ScheduledJob, now: float | None = None) -> str:
     """With the time, it also says what the job holds, and for how long."""

@@ -67,7 +67,7 @@ class SignalDialog(ActingDialog):
             whole = owner.id.partition("_")[0] if owner.kind == "slurm" else owner.id
             yield Key(
                 "J",
-                f"All of job {whole[-12:]} instead",
+                f"All of job {job_words.short_id(whole)} instead",
                 partial(self._ask_again, PlanJob(whole, "slurm" if owner.kind == "slurm" else "ray")),
             )
 
@@ -108,7 +108,8 @@ class SignalDialog(ActingDialog):
         action: Action = "stop"
         if self._wish == "pause":
             action = "resume" if _is_paused(plan) else "pause"
-        first: FirstSignal = "KILL" if self._wish == "kill" else "TERM"
+        is_up_to_ray = isinstance(plan, JobPlan) and plan.scheduled.was_submitted_to_ray
+        first: FirstSignal = "KILL" if self._wish == "kill" and not is_up_to_ray else "TERM"
         if isinstance(plan, JobPlan):
             self._whole = plan.scheduled if plan.id == plan.scheduled.id else self._whole
             self._change(ActOnJob(action, plan, first, self.andon.config.grace))
@@ -160,7 +161,8 @@ def _question(act: Act) -> Page:
             page.add(f"△ {text}" if is_a_warning else text, "warn" if is_a_warning else "")
     else:
         page.add(wording.describe_steps(act), "strong")
-    if act.action == "pause":
+    is_at_ray = isinstance(act, ActOnJob) and act.plan.scheduled.kind == "ray"  # where only the driver freezes
+    if act.action == "pause" and not is_at_ray:
         page.add(wording.PAUSE_MEANS)
     for caution in act.cautions:
         page.add(f"△ {with_keys(caution)}", "warn")

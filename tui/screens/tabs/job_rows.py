@@ -1,26 +1,26 @@
 """A job as a row of the Run tab."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from remote_agent import units
 from remote_agent.diagnosis.ending import fate_of
 from remote_agent.protocol.cluster import ScheduledJob
 from remote_agent.protocol.processes import Job
 from remote_agent.runs.jobs import TrackedJob
-from tui.actions.job_words import describe_job
+from tui.actions.job_words import describe_job, short_id
 from tui.screens.cells import state_cell
 from tui.view.host_view import HostView
 from widgets.notices import GLYPHS, TONES
 from widgets.row_list import Column
 from widgets.spans import Cell, joined
 
-COLUMNS = (
-    Column("", 7, right=True),
-    Column("", 10),
-    Column("", 4, right=True, needs=44),
-    Column(""),
-)
+_LONGEST_PID = 7
+
+
+def columns_for(jobs: Iterable[TrackedJob]) -> tuple[Column, ...]:
+    widest = max([_LONGEST_PID, *(len(short_id(each.scheduled.id)) for each in jobs if each.scheduled)])
+    return Column("", widest, right=True), Column("", 10), Column("", 4, right=True, needs=44), Column("")
 
 
 class JobRows:
@@ -57,7 +57,7 @@ class JobRows:
         if guard := self.host.guard_of(tracked):
             words.insert(-1, ("guard is blind", "unseen") if guard.blind else ("guarded", "good"))
         age = "" if tracked.has_ended else units.duration(now - tracked.job.started)
-        return [(job.id[-7:], "accent"), state_cell(state), (age, "dim"), joined(words, " ")]
+        return [(short_id(job.id), "accent"), state_cell(state), (age, "dim"), joined(words, " ")]
 
     def _ended_cells(self, tracked: TrackedJob) -> list[Cell]:
         run = self.view.live.runs.of(self.host, tracked)

@@ -15,7 +15,7 @@ from remote_agent.runs.jobs import JobKey, TrackedJob
 from tui.screens.base import Base
 from tui.screens.keys import EARLY, Key
 from tui.screens.sample_browser import SampleBrowser
-from tui.screens.tabs.job_rows import COLUMNS, JobRows
+from tui.screens.tabs.job_rows import JobRows, columns_for
 from tui.screens.tabs.tab import Tab
 from tui.screens.target import Target
 from tui.view.glance import glance
@@ -55,7 +55,7 @@ class RunTab(Tab):
 
     def __init__(self, frame: Base[None], view: HostView) -> None:
         super().__init__(frame, view)
-        self.jobs = RowList(COLUMNS, id="jobs", classes=None)
+        self.jobs = RowList(columns_for(()), id="jobs", classes=None)
         self.gpus = GpuPane()
         self.browser = SampleBrowser(frame, view)
         self._rows = JobRows(view)
@@ -122,7 +122,7 @@ class RunTab(Tab):
     def _show_jobs(self, tracked: dict[JobKey, TrackedJob]) -> None:
         self._marks &= {key for key, each in tracked.items() if not each.has_ended}
         self.jobs.follow_cursor(self.view.selected_key)
-        self.jobs.marks = self._marks
+        self.jobs.marks, self.jobs.columns = self._marks, columns_for(tracked.values())
         why = "No process here writes samples, uses a model server or holds a GPU. Press 2 for every process."
         if not self.host.table.has_arrived:
             why = self.host.table.feed.sight.trouble or "Connecting…"
