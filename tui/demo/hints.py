@@ -73,7 +73,7 @@ def _leak(view: HostView, run: LiveRun, done: Collection[Deed]) -> str:
         return "5/7 The bad rows are still in its file. A restarts it, s sets them aside, and y agrees."
     if not run.records:
         return "6/7 The job has started again. Its first samples are on their way."
-    if "compared" not in done:
+    if "compared two files" not in done:
         return "6/7 The leak is gone. D, Enter and Enter compare a new sample with the old."
     if run.verdict.health != "good":
         return "7/7 Watch the banner. It turns green once the new samples have earned it."

@@ -218,7 +218,7 @@ class OverviewScreen(Base[None]):
         lines = _verdict_lines(verdict, width)
         has_graphs = run is not None and room >= _ROOM_FOR_GRAPHS and show_trend(self._graphs, run, width)
         if run:
-            lines += [(), *glance(run, min(width, 120), 4, chart_rows=0 if has_graphs else 1)]
+            lines += [(), *glance(run, min(width, 120), chart_rows=0 if has_graphs else 1)]
         if gpus := (run.gpus if run else ()) or host.gpus.present:
             lines.append([("GPUs ", "dim"), (at_a_glance(gpus), "faint" if host.gpus.feed.is_old else "")])
         if run and run.allocation:

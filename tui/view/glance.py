@@ -12,8 +12,7 @@ _SHORTEST_BAR, _LONGEST_BAR = 10, 60
 _DOT = " · "
 
 
-def glance(run: LiveRun, width: int, most_lines: int, chart_rows: int = 1) -> list[list[Span]]:
-    """What matters least goes first when there is no room."""
+def glance(run: LiveRun, width: int, chart_rows: int) -> list[list[Span]]:
     facts: list[Cell] = [[(with_keys(text), tone) for text, tone in spans_of(fact)] for fact in progress_facts(run)]
     if not facts:
         return []
@@ -22,8 +21,8 @@ def glance(run: LiveRun, width: int, most_lines: int, chart_rows: int = 1) -> li
     if datasets := _datasets(run, width):
         lines.append(datasets)
     if chart_rows:
-        lines += _pace(run, width, max(1, min(chart_rows, most_lines - len(lines))))
-    return lines[:most_lines]
+        lines += _pace(run, width, chart_rows)
+    return lines
 
 
 def share_done(run: LiveRun) -> float | None:

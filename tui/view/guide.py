@@ -5,5 +5,5 @@ from typing import Literal
 
 from tui.view.host_view import HostView
 
-Deed = Literal["explained", "probed", "repaired", "compared", "read the output"]
+Deed = Literal["explained", "probed", "repaired", "compared two files", "read the output"]
 Guide = Callable[[HostView, Collection[Deed]], str]

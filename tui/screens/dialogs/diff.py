@@ -68,7 +68,6 @@ class DiffScreen(Base[None], ModalScreen[None]):
         self._names.show([names, [(" Prompt ", "dim"), (a.prompt or b.prompt or "not recorded", "")]])
         self.view.set_titles(f"Pair {self._position + 1:,} of {self._count:,}" if self._count > 1 else "")
         self.view.show(await asyncio.to_thread(compare, a, b))
-        self.andon.done.add("compared")
 
     def keys(self) -> Iterator[Key]:
         view = self.view

@@ -57,6 +57,7 @@ async def _ask(screen: Base[None], place: RunView, sample: Sample) -> None:
         name, path = _locate(chosen, run.host.name, os.path.dirname(sample.key[0]))
         other = Side(await screen.andon.live.client(name), RunSpec((path,), run.host.options.reading))
         is_earlier = isinstance(chosen, Neighbour) and chosen.is_kept  # and so it goes on the left
+        screen.andon.done.add("compared two files")
         if kind == "run":
             await ask(RunDiffScreen(other, own) if is_earlier else RunDiffScreen(own, other))
             return

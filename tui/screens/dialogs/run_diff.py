@@ -97,7 +97,6 @@ class RunDiffScreen(Base[None], ModalScreen[None]):
         gaps = [with_keys(text) for side in (self._a, self._b) for text in in_words(side.omissions, most=2)]
         self._say([[(result.summary, "strong")], *([(text, "warn")] for text in gaps), *figures])
         self._go_to(0)
-        self.andon.done.add("compared")
 
     def on_row_list_moved(self, moved: RowList.Moved) -> None:
         if self._result:

@@ -80,11 +80,12 @@ class RunTab(Tab):
         tracked, gpus = {each.key: each for each in self.view.jobs}, self.host.gpus.present
         has_pane = bool(gpus) and width >= _ROOM_FOR_GPUS
         room = (width - (min(100, width * 2 // 5) if has_pane else 0)) - 5
-        rows = min(3 if height < 30 else max(6, height // 5), len(tracked)) or 2
+        above_the_charts = len(self._lines(room, 0))
+        most_rows = max(6, height // 5) if height >= 30 else 3 if above_the_charts < 2 else 2
+        rows = min(most_rows, len(tracked)) or 2
         for_gpus = min(4 if height < 50 else 8, len(gpus)) if has_pane else 0
         # The charts take the rows that the GPUs beside them would leave blank.
-        chart_rows = max(1, for_gpus - rows - len(self._lines(room, 4, 0)))
-        lines = self._lines(room, 2 if height < 30 else 3 + chart_rows, chart_rows)
+        lines = self._lines(room, max(1, for_gpus - rows - above_the_charts))
         self._glance.display, self._glance.styles.height = bool(lines), len(lines)
         self._glance.show(lines)
         self._show_jobs(tracked)
@@ -142,9 +143,9 @@ class RunTab(Tab):
             self._titles = (title, subtitle)
             self._box.border_title, self._box.border_subtitle = Content(one_line(title)), Content(one_line(subtitle))
 
-    def _lines(self, width: int, most: int, chart_rows: int) -> list[list[Span]]:
+    def _lines(self, width: int, chart_rows: int) -> list[list[Span]]:
         run = self.view.run
-        lines = glance(run, width, most, chart_rows) if run else []
+        lines = glance(run, width, chart_rows) if run else []
         if run and lines and self.view.is_showing_the_newest:
             log = f", with the log {run.unattended.log_path} (l)" if run.unattended.log_path else ""
             lines += wrap(f"No job is running. The newest samples are {run.spec.paths[0]}{log}", width, "accent")
