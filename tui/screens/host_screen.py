@@ -146,7 +146,7 @@ class HostScreen(Base[None]):
         target = self.tab.target()
         help = "Show where each process of the job is"
         why_not = "Open one of its nodes first (Enter)." if target.scheduled else target.why_not
-        yield Key("S", "Stacks", partial(self._show_stacks, target), help, why_not, bool(alarms & _STUCK), EARLY)
+        yield Key("S", "Stacks", partial(self._show_stacks, target), help, why_not, bool(alarms & _STUCK), FIRST)
         help = "Arm a guard for the job, or cancel its guard"
         yield Key("a", "Guard", self._guard, help, self._why_no_guard(), is_in_bar=False)
         help = "Leave a watch on the host, which tells you of your runs"

@@ -1,9 +1,13 @@
 """What the screens do with a server, eight GPUs and a job that calls them."""
 
+from dataclasses import replace
+
 import pytest
 
+from remote_agent.protocol.samples import RunStatus
+from remote_agent.protocol.servers import Pulse
 from tests.support.console import showing
-from tests.support.scripted import ScriptedHost
+from tests.support.scripted import NOW, ScriptedHost
 from tests.support.servers import Server, sglang
 
 
@@ -31,3 +35,30 @@ async def test_tab_is_offered_as_the_way_to_the_reader(host):
         await console.sees("Enter Read")
         await console.press("enter")
         await console.sees("id 39 · 40 of 40")
+
+
+@pytest.fixture
+def hung_host(host, monkeypatch):
+    """Its agent has seen the server stand still for a minute, and the console has only just asked."""
+    stream = host.stream
+
+    async def with_a_still_server(request, kind, paced=False):
+        async for reply in stream(request, kind, paced):
+            if isinstance(reply, RunStatus):
+                reply = replace(reply, answered_at=NOW - 60)
+            yield replace(reply, still=("same", NOW - 60)) if isinstance(reply, Pulse) else reply
+
+    monkeypatch.setattr(host, "stream", with_a_still_server)
+    return host
+
+
+async def test_the_server_screen_agrees_with_the_banner_on_a_hang(hung_host):
+    async with showing([hung_host], (120, 35)) as console:
+        await console.sees("is hung: it holds 15 requests")
+        await console.press("5")
+        await console.sees("▲ hung", "hung: it holds 15 requests")
+
+
+async def test_the_narrowest_key_bar_offers_the_stacks_in_a_hang(hung_host):
+    async with showing([hung_host], (80, 24)) as console:
+        await console.sees("! Details  S Stacks")

@@ -1,6 +1,7 @@
 """The Server tab: each inference server's health and load."""
 
 import bisect
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from textual.app import ComposeResult
@@ -8,8 +9,10 @@ from textual.containers import Horizontal
 
 from remote_agent import units
 from remote_agent.diagnosis.ending import fate_of
+from remote_agent.diagnosis.servers import HUNG_AFTER
 from remote_agent.live.changes import Topic
 from remote_agent.live.servers import ServerState
+from remote_agent.servers.watcher import ServerStatus
 from tui.actions.key_words import NAME_A_SERVER, with_keys
 from tui.screens.base import Base
 from tui.screens.tabs.tab import Tab
@@ -70,14 +73,22 @@ class ServerTab(Tab):
             self.rows.cursor = super().server_to_probe()
         why = f"No inference server was found here, and no job is calling one. {NAME_A_SERVER}"
         self.rows.set_titles("Servers")
-        self.rows.show(servers, _cells, why)
+        self.rows.show(servers, lambda server: _cells(server, self._status_of(server)), why)
         self.rows.styles.height = min(10, len(servers) + 3) if servers else "1fr"
         self._below.display = self.rows.has_cursor
         if self.rows.has_cursor:
             self._show_one(self.rows.cursor)
 
+    def _status_of(self, server: ServerState) -> ServerStatus:
+        """The host, on whose word the banner rests, may have seen it stand still for longer."""
+        status, pulse = server.watcher.status, server.pulse.value
+        if pulse is None or pulse.still is None or not self.host.as_linked(server.pulse.sight).is_fresh:
+            return status
+        still_for = self.host.table.now - pulse.still[1]
+        return replace(status, still_for=still_for) if still_for >= HUNG_AFTER else status
+
     def _show_one(self, server: ServerState) -> None:
-        status, page, run = server.watcher.status, Page(), self.view.run
+        status, page, run = self._status_of(server), Page(), self.view.run
         for label, value, is_bad in facts_of(status):
             page.field(label, with_keys(value), 16, "warn" if is_bad else "")
         tracked = next((each for each in self.host.jobs if each.job.root == server.root and each.has_ended), None)
@@ -137,8 +148,7 @@ class ServerTab(Tab):
         return Target(self.host.table.boot, (root,))
 
 
-def _cells(server: ServerState) -> list[Cell]:
-    status = server.watcher.status
+def _cells(server: ServerState, status: ServerStatus) -> list[Cell]:
     health = ("○ down", "bad") if status.problem else ("◌ asking", "dim")
     if is_hung(status):
         health = ("▲ hung", "bad")
