@@ -80,6 +80,8 @@ class RowList(Canvas, can_focus=True):
             is_at_start = self._top == 0 and not self._outside[0]
             if was_at is not None and self.cursor in self._positions and not is_at_start:
                 self._top += self._positions[self.cursor] - was_at
+            elif was_at is None and above and self.has_cursor:  # after a jump, what follows matters as much
+                self._top = self._positions[self.cursor] - self.page // 2
         if self.cursor is None and keys:
             self.cursor = keys[0]
         self._cells, self._empty, self._outside = cells, empty, (above, below)
