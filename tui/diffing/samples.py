@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from remote_agent import units
-from remote_agent.protocol.findings import EMPTY, ERROR, LEAK
+from remote_agent.protocol.findings import ERROR, LEAK
 from remote_agent.protocol.samples import Sample
 from tui.diffing.alignment import Match, Words, align, shared
+from tui.diffing.token_ids import is_only_token_ids
 from widgets.diff_blocks import APART, CHANGE, FOLD, HEADING, NOTE, SAME, Block
 from widgets.spans import Span
 
@@ -23,12 +24,6 @@ def stored_and_repaired(sample: Sample) -> tuple[Sample, Sample]:
     other = replace(sample, reasoning=sample.other_form[0], content=sample.other_form[1])
     findings = tuple(finding for finding in sample.findings if finding.code != LEAK)
     return (other, replace(sample, findings=findings)) if sample.inline else (sample, replace(other, findings=findings))
-
-
-def is_only_token_ids(sample: Sample) -> bool:
-    """It has tokens and no text, and the checks took that for neither an empty answer nor a failure."""
-    has_text = sample.content is not None or sample.reasoning or sample.tool_calls
-    return bool(sample.tokens) and not has_text and {EMPTY, ERROR}.isdisjoint(sample.codes)
 
 
 def compare(a: Sample, b: Sample) -> list[Block]:

@@ -11,6 +11,7 @@ from remote_agent.protocol.findings import EMPTY, ERROR, LEAK
 from remote_agent.protocol.rules import kind_of, not_checked_for
 from remote_agent.protocol.samples import Row, Sample
 from tui.actions.key_words import is_advised, with_keys
+from tui.diffing.token_ids import is_only_token_ids
 from tui.view.run_view import RunView
 from widgets.colouring import Colours, Stretch
 from widgets.spans import Cell
@@ -129,7 +130,11 @@ def why_no_reasoning(sample: Sample, place: RunView) -> str | None:
 
 def why_no_content(sample: Sample) -> str:
     why = next((finding.evidence for finding in sample.findings if finding.code in (ERROR, EMPTY)), None)
-    return f"No text: {why}." if why else "Only token ids were saved. Press = to name their tokenizer."
+    if why:
+        return f"No text: {why}."
+    if is_only_token_ids(sample):
+        return "Only token ids were saved. Press = to name their tokenizer."
+    return "No text: only reasoning was written." if (sample.reasoning or "").strip() else "The answer is empty."
 
 
 def fill_content(pane: TextPane, sample: Sample, place: RunView) -> None:
