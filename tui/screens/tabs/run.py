@@ -15,7 +15,7 @@ from remote_agent.runs.jobs import JobKey, TrackedJob
 from tui.screens.base import Base
 from tui.screens.keys import EARLY, Key
 from tui.screens.sample_browser import SampleBrowser
-from tui.screens.tabs.job_rows import COLUMNS, JobRows
+from tui.screens.tabs.job_rows import JobRows, columns_for
 from tui.screens.tabs.tab import Tab
 from tui.screens.target import Target
 from tui.view.glance import glance
@@ -55,7 +55,7 @@ class RunTab(Tab):
 
     def __init__(self, frame: Base[None], view: HostView) -> None:
         super().__init__(frame, view)
-        self.jobs = RowList(COLUMNS, id="jobs", classes=None)
+        self.jobs = RowList(columns_for(()), id="jobs", classes=None)
         self.gpus = GpuPane()
         self.browser = SampleBrowser(frame, view)
         self._rows = JobRows(view)
@@ -80,11 +80,12 @@ class RunTab(Tab):
         tracked, gpus = {each.key: each for each in self.view.jobs}, self.host.gpus.present
         has_pane = bool(gpus) and width >= _ROOM_FOR_GPUS
         room = (width - (min(100, width * 2 // 5) if has_pane else 0)) - 5
-        rows = min(3 if height < 30 else max(6, height // 5), len(tracked)) or 2
+        above_the_charts = len(self._lines(room, 0))
+        most_rows = max(6, height // 5) if height >= 30 else 3 if above_the_charts < 2 else 2
+        rows = min(most_rows, len(tracked)) or 2
         for_gpus = min(4 if height < 50 else 8, len(gpus)) if has_pane else 0
         # The charts take the rows that the GPUs beside them would leave blank.
-        chart_rows = max(1, for_gpus - rows - len(self._lines(room, 4, 0)))
-        lines = self._lines(room, 2 if height < 30 else 3 + chart_rows, chart_rows)
+        lines = self._lines(room, max(1, for_gpus - rows - above_the_charts))
         self._glance.display, self._glance.styles.height = bool(lines), len(lines)
         self._glance.show(lines)
         self._show_jobs(tracked)
@@ -122,7 +123,7 @@ class RunTab(Tab):
     def _show_jobs(self, tracked: dict[JobKey, TrackedJob]) -> None:
         self._marks &= {key for key, each in tracked.items() if not each.has_ended}
         self.jobs.follow_cursor(self.view.selected_key)
-        self.jobs.marks = self._marks
+        self.jobs.marks, self.jobs.columns = self._marks, columns_for(tracked.values())
         why = "No process here writes samples, uses a model server or holds a GPU. Press 2 for every process."
         if not self.host.table.has_arrived:
             why = self.host.table.feed.sight.trouble or "Connecting…"
@@ -142,9 +143,9 @@ class RunTab(Tab):
             self._titles = (title, subtitle)
             self._box.border_title, self._box.border_subtitle = Content(one_line(title)), Content(one_line(subtitle))
 
-    def _lines(self, width: int, most: int, chart_rows: int) -> list[list[Span]]:
+    def _lines(self, width: int, chart_rows: int) -> list[list[Span]]:
         run = self.view.run
-        lines = glance(run, width, most, chart_rows) if run else []
+        lines = glance(run, width, chart_rows) if run else []
         if run and lines and self.view.is_showing_the_newest:
             log = f", with the log {run.unattended.log_path} (l)" if run.unattended.log_path else ""
             lines += wrap(f"No job is running. The newest samples are {run.spec.paths[0]}{log}", width, "accent")
