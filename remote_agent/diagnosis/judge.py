@@ -88,6 +88,8 @@ def _while_it_runs(run: RunObservation, state: State, is_fresh: bool) -> Iterato
 def judge_host(host: HostObservation) -> tuple[Problem, ...]:
     """What is wrong, or cannot be seen, apart from its runs."""
     if host.link_trouble:
+        if host.processes.age is None:
+            return (blind(host.link_trouble, "Nothing has been read from it yet."),)
         return (blind(host.link_trouble, "What is on screen is from before the link was lost."),)
     problems = [*_unseen_processes(host.processes), *gpu_problems(host)]
     for said, title in host.paused_by_guards:

@@ -25,6 +25,7 @@ from remote_agent.runs.datasets import Progress, by_bar_alone, reckon
 from remote_agent.runs.jobs import TrackedJob
 from remote_agent.storage.memory import RunSettings
 
+_AT_A_STANDSTILL = ("stalled", "server-hung", "server-down")  # the rate until then promises nothing
 _RATE_OVER = 60.0
 
 
@@ -114,6 +115,8 @@ class LiveRun:
 
     @property
     def seconds_left(self) -> float | None:
+        if any(problem.code in _AT_A_STANDSTILL and problem.level == "alarm" for problem in self.verdict.problems):
+            return None
         if self.progress.counted is not None and self.verdict.state == "running":
             return 60 * self.progress.remaining / self.rate if self.rate and self.progress.remaining else None
         if self.status is None or not self.rate or self.verdict.state != "running" or self.records is None:

@@ -87,6 +87,11 @@ class Sample(Message):
     raw: str | None = None
     unchecked: tuple[str, ...] = ()  # the checks that raised
     spans: tuple[tuple[str, int, int], ...] = ()  # field, start and end of each match of the regex asked for
+    undecoded: int | None = None  # a checksum of its token ids, where it has nothing else
+
+    @property
+    def is_undecoded(self) -> bool:
+        return self.undecoded is not None
 
     @property
     def codes(self) -> tuple[str, ...]:

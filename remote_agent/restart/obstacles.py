@@ -80,7 +80,8 @@ def _owners(root: Entry, snapshot: Snapshot) -> Iterator[str]:
     # A copy outlives the step that srun made for the agent only by luck.
     is_from_within = owner and step and step.job == owner.alias and (step.name == owner.part or not step.name.isdigit())
     if owner and not (is_from_within and is_its_own_business(root, owner, snapshot)):
-        yield f"is part of {owner.name}, and would be started outside it.\nUse {owner.to_restart or owner.to_end}."
+        cure = f"To restart it: {owner.to_restart}" if owner.to_restart else f"To end it first: {owner.to_end}"
+        yield f"is part of {owner.name}, and would be started outside it.\n{cure}."
 
 
 def _streams(root: Entry, origin: Origin) -> Iterator[str]:

@@ -57,6 +57,9 @@ def test_token_ids_are_not_taken_for_an_empty_answer(andon, tmp_path):
         shown = andon("diff", "a.jsonl", other, "--id", 1).out
         assert f"Reasoning and content · not compared\n{who} only token ids" in shown
         assert "empty" not in shown and "added" not in shown
+    for other, code, words in (("a.jsonl", 0, "The ids are the same."), ("b.jsonl", 1, "The ids differ.")):
+        result = andon("diff", "a.jsonl", other, "--id", 1)
+        assert (result.code, words in result.out) == (code, True)
 
 
 def test_one_pair_is_printed_by_id(andon, tmp_path):

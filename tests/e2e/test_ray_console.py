@@ -46,3 +46,10 @@ async def test_the_key_to_kill_offers_the_stop_that_ray_will_make(lab):
         await console.press("y")
         await console.sees("Ray has recorded it as STOPPED", "Stopped, verified")
         lab.wait_for_mark("stopped")
+
+
+async def test_a_restart_is_refused_with_what_to_do_instead(lab):
+    async with on_the_jobs_row(lab) as console:
+        await console.press("G", "A")
+        await console.sees("would be started outside it", "press x on the row of job")
+        assert "Use press" not in console.text

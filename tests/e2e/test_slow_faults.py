@@ -42,12 +42,13 @@ async def test_each_fault_is_told_and_no_healthy_run_is_ever_bad(lab, andon):
         (lab.folder / name).mkdir()
         port = [lab.keep(servers[name]).port] if name in servers else []
         client(lab, STEADY + then, name, *port, name=f"{name}.py", log=f"{name}.log")
-    prompts(lab.folder / "long-tail" / "prompts.jsonl", 5000)
+    for name in ("long-tail", "hung"):
+        prompts(lab.folder / name / "prompts.jsonl", 5000)
     command = andon.start("server", servers["hung"].url, "--look", 45)
 
     fleet = Fleet(Config(), only=own_host())
     live = LiveFleet(fleet, SavedState())
-    host, were_bad, told = live.add("local"), set(), set()
+    host, were_bad, told, had_an_end_time = live.add("local"), set(), set(), set()
 
     def all_are_told():
         for run in live.runs.on(host):
@@ -58,6 +59,8 @@ async def test_each_fault_is_told_and_no_healthy_run_is_ever_bad(lab, andon):
                 (lab.folder / name / "change").touch()
             if run.verdict.health == "bad":
                 were_bad.add(name)
+            if run.seconds_left:
+                had_an_end_time.add((name, run.verdict.health == "bad"))
             if any((each.level, each.code) == (level, code) and words in each.text for each in run.verdict.problems):
                 told.add(name)
         return told == set(SCENARIOS)
@@ -69,4 +72,5 @@ async def test_each_fault_is_told_and_no_healthy_run_is_ever_bad(lab, andon):
         await fleet.close()
         _, said = await asyncio.to_thread(command.communicate)
     assert were_bad == {"stalls", "hung"}
+    assert {is_bad for name, is_bad in had_an_end_time if name == "hung"} == {False}
     assert (command.returncode, "hung: it holds 4 requests" in said) == (1, True)

@@ -25,6 +25,11 @@ _FAILURES: tuple[Outcome, ...] = ("survived", "denied", "not-held", "protected")
 _DONE: dict[Action, str] = {"pause": "Paused", "resume": "Resumed", "stop": "Stopped"}
 
 
+def freezes_the_job(act: Act) -> bool:
+    """Of a Ray job, a pause freezes only the driver."""
+    return act.action == "pause" and not (isinstance(act, ActOnJob) and act.plan.scheduled.kind == "ray")
+
+
 def describe_steps(act: Act) -> str:
     if isinstance(act, ActOnJob):
         return job_words.describe_steps(act)

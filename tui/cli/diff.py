@@ -90,7 +90,8 @@ def _paired(ours: tuple[Sample, ...], theirs: tuple[Sample, ...]) -> list[tuple[
 
 def _differs(a: Sample, b: Sample) -> bool:
     texts = [((each.reasoning or "").strip(), (each.content or "").strip(), each.tool_calls) for each in (a, b)]
-    return texts[0] != texts[1] or bool(a.finish and b.finish and a.finish != b.finish)
+    ends_otherwise = bool(a.finish and b.finish and a.finish != b.finish)
+    return texts[0] != texts[1] or a.undecoded != b.undecoded or ends_otherwise
 
 
 def _print(a: Sample, b: Sample) -> None:

@@ -210,7 +210,7 @@ def _show_plan(invocation: Invocation, acts: dict[str, Act]) -> None:
             say(f"Owner: {', '.join(names)}", aside=invocation.as_json)
     first = max(acts.values(), key=lambda act: any(process.paused for process in act.processes))
     say(f"Plan: {wording.describe_steps(first)}", aside=invocation.as_json)
-    if first.action == "pause":
+    if wording.freezes_the_job(first):
         say(f"{wording.PAUSE_MEANS} To end it instead, use andon stop.", aside=invocation.as_json)
 
 

@@ -8,7 +8,6 @@ from remote_agent import units
 from remote_agent.protocol.findings import ERROR, LEAK
 from remote_agent.protocol.samples import Sample
 from tui.diffing.alignment import Match, Words, align, shared
-from tui.diffing.token_ids import is_only_token_ids
 from widgets.diff_blocks import APART, CHANGE, FOLD, HEADING, NOTE, SAME, Block
 from widgets.spans import Span
 
@@ -37,10 +36,12 @@ def compare(a: Sample, b: Sample) -> list[Block]:
 
 def _undecoded(a: Sample, b: Sample) -> list[Block]:
     """Nothing, if the texts of both are known."""
-    lacking = [name for name, each in (("The first has", a), ("The second has", b)) if is_only_token_ids(each)]
+    lacking = [name for name, each in (("The first has", a), ("The second has", b)) if each.is_undecoded]
     if not lacking:
         return []
     why = f"{'Both have' if len(lacking) > 1 else lacking[0]} only token ids, and no tokenizer was found."
+    if len(lacking) > 1:
+        why += " The ids are the same." if a.undecoded == b.undecoded else " The ids differ."
     return [_heading("Reasoning and content", "not compared"), _note(why, "warn")]
 
 

@@ -11,7 +11,6 @@ from remote_agent.protocol.findings import EMPTY, ERROR, LEAK
 from remote_agent.protocol.rules import kind_of, not_checked_for
 from remote_agent.protocol.samples import Row, Sample
 from tui.actions.key_words import is_advised, with_keys
-from tui.diffing.token_ids import is_only_token_ids
 from tui.view.run_view import RunView
 from widgets.colouring import Colours, Stretch
 from widgets.spans import Cell
@@ -132,7 +131,7 @@ def why_no_content(sample: Sample) -> str:
     why = next((finding.evidence for finding in sample.findings if finding.code in (ERROR, EMPTY)), None)
     if why:
         return f"No text: {why}."
-    if is_only_token_ids(sample):
+    if sample.is_undecoded:
         return "Only token ids were saved. Press = to name their tokenizer."
     return "No text: only reasoning was written." if (sample.reasoning or "").strip() else "The answer is empty."
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import zlib
 from dataclasses import replace
 
 from remote_agent.protocol.findings import BAD_LINE, BITS, DUPLICATE, SAME, codes_of
@@ -82,4 +83,5 @@ def as_sample(index: Index, row: int, fetcher: Fetcher, raw: bool = False) -> Sa
         other_form=other_form,
         raw=item.raw.decode("utf-8", "replace").strip() if raw else None,
         unchecked=tuple(check for check, _ in failures),
+        undecoded=zlib.crc32(str(sample.token_ids).encode()) if sample.is_undecoded else None,
     )

@@ -4,9 +4,18 @@ from dataclasses import replace
 
 import pytest
 
-from remote_agent.diagnosis.judge import judge_run
-from remote_agent.diagnosis.observations import Queue, RunObservation, Server, ServerFacts, TaskOutput, Writer
+from remote_agent.diagnosis.judge import judge_host, judge_run
+from remote_agent.diagnosis.observations import (
+    HostObservation,
+    Queue,
+    RunObservation,
+    Server,
+    ServerFacts,
+    TaskOutput,
+    Writer,
+)
 from remote_agent.diagnosis.progress import seconds_left
+from remote_agent.diagnosis.sight import Sight
 from remote_agent.protocol.samples import FileStatus, RunStatus
 from remote_agent.protocol.servers import Pulse
 from remote_agent.runs.datasets import Dataset, Progress
@@ -145,3 +154,9 @@ def test_a_task_that_is_silent_while_the_others_write_is_a_warning(facts, gap, i
     task = TaskOutput("gen (17_3)", NOW - 2000, NOW - 300, 1000)
     queue = Queue("Slurm job 17", outputs=(task._replace(last_sample=NOW - 1), task._replace(**facts)))
     assert said(status(usual_gap=gap), WRITING._replace(queue=queue)) == ["△ stalled"] * is_stalled
+
+
+@pytest.mark.parametrize(("age", "words"), [(None, "Nothing has been read"), (30.0, "before the link was lost")])
+def test_a_host_that_never_answered_is_not_said_to_have_lost_its_link(age, words):
+    (problem,) = judge_host(HostObservation(link_trouble="No link.", processes=Sight(age)))
+    assert words in problem.cure

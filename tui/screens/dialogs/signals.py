@@ -161,8 +161,7 @@ def _question(act: Act) -> Page:
             page.add(f"△ {text}" if is_a_warning else text, "warn" if is_a_warning else "")
     else:
         page.add(wording.describe_steps(act), "strong")
-    is_at_ray = isinstance(act, ActOnJob) and act.plan.scheduled.kind == "ray"  # where only the driver freezes
-    if act.action == "pause" and not is_at_ray:
+    if wording.freezes_the_job(act):
         page.add(wording.PAUSE_MEANS)
     for caution in act.cautions:
         page.add(f"△ {with_keys(caution)}", "warn")
