@@ -28,7 +28,6 @@ from widgets.wrapping import wrap
 if TYPE_CHECKING:
     from tui.screens.dialogs.signals import Wish
 
-_WIDE = 110  # columns, from which panes go side by side
 _TOLD_IN_THE_LOG = {"crashed", "incomplete", "failing", "stalled", "server-down"}
 _STUCK = {"stalled", "server-hung"}
 _WISHES: "tuple[Wish, ...]" = ("pause", "stop", "kill")
@@ -93,7 +92,7 @@ class HostScreen(Base[None]):
         if self not in self.app.screen_stack:  # another tab has taken its place since the message was posted
             return
         self.set_class(self.host.table.has_arrived and not self.host.is_live, "-stale")
-        self.tab.set_class(self.app.size.width < _WIDE, "-narrow")
+        self.tab.set_class(self.app.size.width < self.tab.wide_from, "-narrow")
         self.tab.update(topic)
         if topic != "samples":
             self._top.show(self._facts())

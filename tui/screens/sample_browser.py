@@ -9,6 +9,7 @@ from remote_agent.rpc.errors import HostError
 from tui.screens import sample_panes as panes
 from tui.screens.base import Base
 from tui.screens.keys import EARLY, USUAL, Key
+from tui.screens.tabs.tab import WIDE
 from tui.view.host_view import HostView
 from tui.view.run_view import RunView
 from widgets.row_list import Column, RowList
@@ -19,6 +20,7 @@ _BEYOND: dict[int, Where] = {-1: "first", 0: "at", 1: "last"}
 _BY_EXPRESSION = "where"  # no finding's code
 _NEVER = 10_000  # as the width that a column needs
 _ROOMY = 60  # columns. In a narrower list, ids and findings make way for the texts.
+_WIDE_FOR_TWO_TEXTS = 150  # columns
 _STEP = 8  # columns
 _MARGIN = 4  # rows fetched beyond a page
 
@@ -42,6 +44,12 @@ class SampleBrowser:
     @property
     def sample(self) -> Sample | None:
         return self._window.sample
+
+    @property
+    def wide_from(self) -> int:
+        """The width that the list needs to stand beside the texts. It goes by the run, so that it stays as it is."""
+        status = self._view.run.status if self._view.run else None
+        return _WIDE_FOR_TWO_TEXTS if status and any(file.with_reasoning for file in status.files) else WIDE
 
     def update(self) -> None:
         place = self._view.place

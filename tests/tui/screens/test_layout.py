@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.console import showing
+from tests.support import samples
+from tests.support.console import open_console, showing
 from tests.support.scripted import ScriptedHost
 from tests.support.servers import Server, sglang
 
@@ -47,3 +48,17 @@ async def test_layout(name, tmp_path, monkeypatch):
                 await console.pilot.pause(3)
                 snapshot.write_text(steady(console.text, server.port))
             await console.until(lambda: steady(console.text, server.port) == snapshot.read_text(), snapshot.read_text())
+
+
+@pytest.mark.parametrize("width", [80, 120, 149, 150])
+async def test_two_texts_are_side_by_side_and_neither_is_a_sliver(width, tmp_path):
+    path = samples.write(tmp_path / "raw.jsonl", [samples.row(number) for number in range(3)])
+    async with open_console(size=(width, 35)) as console:
+        await console.sees("Press o to open a file")
+        await console.press("o")
+        await console.enter(str(path))
+        for tab in "13":
+            await console.press(tab)
+            await console.sees("Reasoning ·", "Content ·")
+            panes = re.search("(╭─ Reasoning ·[^╮]*╮)(╭─ Content ·[^╮]*╮)", console.text)
+            assert min(map(len, panes.groups())) >= 40

@@ -71,6 +71,10 @@ class RunTab(Tab):
             yield self.browser.list
             yield Horizontal(self.browser.reasoning, self.browser.content, id="texts")
 
+    @property
+    def wide_from(self) -> int:
+        return self.browser.wide_from
+
     def update(self, topic: Topic) -> None:
         width, height = self.frame.size
         self.browser.has_header = height >= 30

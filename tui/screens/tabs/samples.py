@@ -80,6 +80,10 @@ class SamplesTab(Tab):
                 yield Horizontal(self.browser.reasoning, self.browser.content, id="texts")
                 yield self.raw
 
+    @property
+    def wide_from(self) -> int:
+        return self.browser.wide_from
+
     def update(self, topic: Topic) -> None:
         is_short = self.frame.size.height < 30
         self.browser.has_header = not is_short

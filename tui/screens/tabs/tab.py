@@ -25,6 +25,7 @@ TABS: dict[TabName, str] = {
     "Timeline": "timeline:TimelineTab",
 }
 EVERY_TAB: dict[TabName, str] = {**TABS, "Reader": "reader:ReaderTab"}  # Enter opens that one
+WIDE = 110  # columns
 
 
 class Tab(Container):
@@ -33,6 +34,11 @@ class Tab(Container):
         self.frame = frame
         self.view = view
         self.host = view.host
+
+    @property
+    def wide_from(self) -> int:
+        """The width from which its panes go side by side."""
+        return WIDE
 
     def update(self, topic: Topic) -> None:
         """Feeds its widgets."""
