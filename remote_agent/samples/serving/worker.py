@@ -18,7 +18,7 @@ from remote_agent.samples.serving.watching import Watches
 def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:
     settings = decode(argument)
     assert isinstance(settings, Settings)
-    os.nice(10)
+    os.nice(5)  # the job comes first. Any lower, and a host with more work than cores leaves andon blind
     dispatcher = Dispatcher(
         Outbox(outgoing), settings, SimpleNamespace(bundle=bundle, settings=settings, watches=Watches())
     )

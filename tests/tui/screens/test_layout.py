@@ -53,10 +53,7 @@ async def test_layout(name, tmp_path, monkeypatch):
 @pytest.mark.parametrize("width", [80, 120, 149, 150])
 async def test_two_texts_are_side_by_side_and_neither_is_a_sliver(width, tmp_path):
     path = samples.write(tmp_path / "raw.jsonl", [samples.row(number) for number in range(3)])
-    async with open_console(size=(width, 35)) as console:
-        await console.sees("Press o to open a file")
-        await console.press("o")
-        await console.enter(str(path))
+    async with open_console(size=(width, 35), samples=str(path)) as console:
         for tab in "13":
             await console.press(tab)
             await console.sees("Reasoning ·", "Content ·")
