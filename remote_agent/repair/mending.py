@@ -50,7 +50,8 @@ def _mend(item: Item, samples: list[Generation], reader: Reader) -> Mended:
     leaking = [checked.texts for checked in every if any(finding.code == LEAK for finding in checked.findings)]
     has_inline = any(texts.is_inline and texts.has_reasoning for texts, _, _ in every)
     if any(sample.is_decoded or sample.layout.shape.templated for sample in samples):  # its ids describe the text
-        return Mended(item.raw, False, has_inline, is_tokenised=has_inline or bool(leaking))
+        is_text = not any(sample.is_decoded for sample in samples)
+        return Mended(item.raw, False, has_inline and is_text, is_tokenised=has_inline or bool(leaking))
     layouts = {sample.layout: _with_place(sample.layout) for sample in samples} if leaking else {}
     moving = [(texts, layout) for texts in leaking if (layout := layouts[texts.sample.layout])]
     if not moving:

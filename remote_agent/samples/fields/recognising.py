@@ -14,6 +14,7 @@ from remote_agent.samples.fields.parsed import whole_of
 from remote_agent.samples.fields.paths import keys_above, path, split_paths, under
 from remote_agent.samples.fields.shapes import PATH_FIELDS, REPLIES, WRITERS, Shape
 from remote_agent.samples.fields.token_ids import with_token_ids
+from remote_agent.samples.fields.unnamed_ids import candidates_for_ids, is_named_as_produced
 from remote_agent.samples.fields.values import text_of
 
 
@@ -105,9 +106,10 @@ def _from_evidence(guesser: Guesser) -> Recognised:
         is_weak = best is None or answers.is_last_resort(best) or not best.texts
         if is_weak or (best and is_doubtful and not conversation.is_input and not guesser.reasoning(best.path)):
             return Recognised((conversation.shape,), has_earlier_turns=conversation.has_earlier_turns)
-    ids = with_token_ids(Shape("guessed"), guesser)
-    if best is None or (ids.token_ids and _is_no_match_for_ids(best, answers, guesser)):
-        return Recognised((ids,), is_doubtful=not (ids.token_ids and (ids.mask or ids.token_ids != "input_ids")))
+    if ids := _in_token_ids(best, answers, guesser):
+        return ids
+    if best is None:
+        return Recognised((Shape("guessed"),), is_doubtful=True)
     peers = answers.peers(best)
     if len(peers) == 1 and (whole := whole_of(best, guesser)):
         return Recognised((Shape("guessed", content=whole.path),), is_doubtful, answers.is_last_resort(best))
@@ -117,8 +119,22 @@ def _from_evidence(guesser: Guesser) -> Recognised:
     )
 
 
-def _is_no_match_for_ids(best: Leaf, answers: Answers, guesser: Guesser) -> bool:
+def _in_token_ids(best: Leaf | None, answers: Answers, guesser: Guesser) -> Recognised | None:
+    """Unless ``best`` is the likelier answer."""
+    ids = with_token_ids(Shape("guessed"), guesser)
+    if ids.token_ids in ("", "input_ids") and not ids.mask:
+        unnamed = next(iter(candidates_for_ids(guesser)), None)
+        if unnamed and (best is None or is_named_as_produced(unnamed)):
+            ids = with_token_ids(Shape("guessed", token_ids=unnamed.path), guesser)
+    if not ids.token_ids or (best and not _is_no_match_for_ids(best, ids.token_ids, answers, guesser)):
+        return None
+    return Recognised((ids,), is_doubtful=not (ids.mask or ids.token_ids != "input_ids"))
+
+
+def _is_no_match_for_ids(best: Leaf, ids: str, answers: Answers, guesser: Guesser) -> bool:
     """Beside the ids of an answer, a gold answer or the input's text must not be checked in its place."""
+    if ids.startswith(f"{best.path}."):
+        return not any(leaf.is_prose for leaf in guesser.leaves.values() if leaf.parent == best.path)
     is_vague = names.singular(best.name) in names.DOUBTFUL - {"text"}
     return (answers.is_last_resort(best) or is_vague) and not (best.tagged_share or guesser.reasoning(best.path))
 

@@ -10,6 +10,7 @@ from remote_agent.samples.fields import names
 from remote_agent.samples.fields.guess import Guesser
 from remote_agent.samples.fields.leaves import Leaf
 from remote_agent.samples.fields.shapes import Shape
+from remote_agent.samples.fields.unnamed_ids import looks_like_ids
 
 # Where the model's turn begins in a rendered conversation.
 ASSISTANT_HEADER = re.compile(
@@ -28,6 +29,9 @@ def with_token_ids(shape: Shape, guesser: Guesser) -> Shape:
     def find(ranks: dict[str, int], accept: Callable[[Leaf], bool] = _holds_ids) -> str:
         return guesser.best(ranks, accept)
 
+    content = guesser.leaves.get(shape.content)
+    if content and (looks_like_ids(content.values) or (_is_named_as_ids(content) and _holds_ids(content))):
+        shape = shape._replace(content="", token_ids=content.path)
     ids = shape.token_ids
     if not ids and shape.name in ("guessed", "chosen"):
         ids = find(names.ANSWER_IDS) or find(names.SEQUENCE_IDS)
@@ -38,6 +42,10 @@ def with_token_ids(shape: Shape, guesser: Guesser) -> Shape:
         prompt_ids=shape.prompt_ids or find(names.PROMPT_IDS, lambda leaf: leaf.path != ids and _holds_ids(leaf)),
         mask=shape.mask or find(names.MASK) or find(names.PROMPT_LENGTH, lambda leaf: leaf.holds(int)),
     )
+
+
+def _is_named_as_ids(leaf: Leaf) -> bool:
+    return leaf.own_words[-1:] in (("id",), ("token",))
 
 
 def _holds_ids(leaf: Leaf) -> bool:

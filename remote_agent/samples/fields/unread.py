@@ -13,6 +13,7 @@ from remote_agent.samples.fields.guess import Guesser
 from remote_agent.samples.fields.leaves import Leaf
 from remote_agent.samples.fields.paths import path, split_paths
 from remote_agent.samples.fields.shapes import Shape
+from remote_agent.samples.fields.unnamed_ids import are_written_out, ids_of_another_text
 from remote_agent.samples.fields.values import is_message, role_of, text_of
 
 _LONG, _A_SENTENCE, _A_PHRASE = 200, 40, 12  # characters
@@ -45,6 +46,8 @@ def unread_texts(guesser: Guesser, shapes: tuple[Shape, ...], is_sure: bool) -> 
         copies = sum(_is_a_copy(text, [path(each).get(guesser.records[n]) for each in checked]) for n, text in long)
         if 2 * copies <= len(long):
             yield leaf.path
+    if content and not is_sure:
+        yield from ids_of_another_text(guesser, content)
 
 
 def in_words(paths: Sequence[str]) -> str:
@@ -97,10 +100,12 @@ def _is_a_sentence(text: str) -> bool:
 
 
 def packed_replies(records: list[dict[str, object]], answer: str) -> Iterator[str]:
-    """A server's whole reply that was saved as one string is checked only as that string."""
+    """A server's whole reply that was saved as one string is checked only as that string. So are token ids."""
     texts = [path(answer).get(record) for record in records[:_COMPARED]] if answer else []
     if any(type(text) is str and _PACKED_REPLY.match(text) for text in texts):
         yield f"the fields of the replies in {answer}, each of which was saved as one string"
+    if are_written_out(texts):
+        yield f"the text of the token ids in {answer}, which were saved as one string and not as a list"
 
 
 def _leaf_of(guesser: Guesser, field: str) -> Leaf | None:

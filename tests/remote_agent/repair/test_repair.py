@@ -303,6 +303,8 @@ def test_token_ids_are_never_rewritten_whether_or_not_they_can_be_read(mend, tmp
     (tmp_path / "tokenizer.json").write_text(json.dumps(vocabulary | {"decoder": {"type": "ByteLevel"}}))
     result, out, _ = mend(record, "decoded", tokenizer=str(tmp_path / "tokenizer.json"), expect_reasoning=True)
     assert (out.decode(), result.tokenised, result.omissions.unchecked) == (record, 1, ())
+    inline = mend(line(prompt="?", output_ids=[0, 1, 2, 3, 1]), "inline", tokenizer=str(tmp_path / "tokenizer.json"))[0]
+    assert (inline.tokenised, inline.inline) == (1, 0)
 
 
 def test_each_model_of_a_record_gets_its_own_thinking(mend):

@@ -22,6 +22,9 @@ RECORDS = {
     "the prompt's length": {"token_ids": PROMPT + ANSWER, "prompt_len": len(PROMPT)},
     "only the template": {"input_ids": PROMPT + ANSWER},
     "generate's whole sequence": {"input_ids": PROMPT, "output_ids": PROMPT + ANSWER},
+    "a key of the script's own": {"input_ids": PROMPT, "answer": "4", "gen": ANSWER},
+    "a key that says nothing": {"prompt_ids": PROMPT, "seq": ANSWER},
+    "inside an object": {"prompt": PROMPT, "output": {"ids": ANSWER, "n": 1}},
     "several": {"prompt_ids": PROMPT, "completion_ids": [ANSWER]},
     "vLLM offline": {
         "prompt_token_ids": PROMPT,
@@ -128,3 +131,34 @@ def test_a_sleeping_server_is_not_woken(path):
 def test_only_a_near_address_that_is_no_metadata_service_would_be_asked():
     addresses = ["127.0.0.1:8000", "10.0.0.7:8000", "8.8.8.8:80", "169.254.169.254:80", "[fd00:ec2::254]:80"]
     assert list(filter(asking.Server.found_at, addresses)) == addresses[:2]
+
+
+@pytest.mark.parametrize("key", ["second", "output_ids"])
+def test_a_chosen_content_may_be_token_ids(read, model, key):
+    records = [{"prompt": "?", "response": "Four.", key: encode("<think>Two and two make")}]
+    assert read(records, fields={"content": key}, tokenizer=str(model)).findings == {"unclosed-thinking": 1}
+    assert "only token ids" in read(records, fields={"content": key}).file.unchecked[0]
+
+
+def test_an_object_that_holds_only_ids_is_not_read_as_text(read, model):
+    records = [{"question": f"What is {n} + 2?", "output": {"ids": ANSWER}} for n in range(3)]
+    assert {sample.content for sample in read(records, tokenizer=str(model)).samples} == {"Four. 🙂"}
+
+
+@pytest.mark.parametrize("numbers", [[3, 1, 2, 0, 5, 4, 7], [150, 300, 450, 600, 750, 900], [900, 200]])
+def test_a_list_of_numbers_that_is_the_answer_is_no_token_ids(read, numbers):
+    reader = read([{"prompt": "?", "order": numbers}], fields={"content": "order"})
+    assert (reader.samples[0].content, reader.file.unchecked) == (str(numbers), ())
+
+
+@pytest.mark.parametrize("spell", [json.dumps, lambda ids: " ".join(map(str, ids))])
+def test_ids_that_were_saved_as_one_string_are_not_called_checked(read, spell):
+    (unchecked,) = read([{"prompt": "?", "output": spell(PROMPT + ANSWER)}]).file.unchecked
+    assert "token ids in output" in unchecked
+
+
+def test_ids_beside_a_text_that_they_cannot_spell_are_named(read):
+    texts = [f"What is {n} + 2? 🙂" for n in range(4)]
+    (unchecked,) = read([{"text": text, "predicted_ids": ANSWER * 9} for text in texts]).file.unchecked
+    assert "predicted_ids" in unchecked
+    assert read([{"text": text, "predicted_ids": encode(text)} for text in texts]).file.unchecked == ()
