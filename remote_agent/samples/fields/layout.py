@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable, List, NamedTuple, Optional
 
 from remote_agent.protocol.samples import FIELDS
+from remote_agent.samples.fields.endings import finish_path
 from remote_agent.samples.fields.events import find_events
 from remote_agent.samples.fields.late_texts import LateTexts
 from remote_agent.samples.fields.leaves import CLOSING_TAG
@@ -34,7 +35,8 @@ class Layout:
         self.doubtful = doubtful  # it may well be a file of prompts
         self.id, self.index, self.prompt = paths(shape.id), paths(shape.variant), paths(shape.prompt)
         self.reasoning, self.content, self.tools = paths(shape.reasoning), paths(shape.content), paths(shape.tools)
-        self.finish, self.tokens, self.token_ids = paths(shape.finish), paths(shape.tokens), paths(shape.token_ids)
+        self.finish = tuple(map(finish_path, split_paths(shape.finish)))
+        self.tokens, self.token_ids = paths(shape.tokens), paths(shape.token_ids)
         self.hidden, self.error, self.status = paths(shape.hidden), paths(shape.error), paths(shape.status)
         self.model, self.prompt_ids, self.mask = paths(shape.model), paths(shape.prompt_ids), paths(shape.mask)
         self.prompt_tokens = paths(shape.prompt_tokens)

@@ -57,7 +57,7 @@ MASK = _ranked("loss_mask completion_mask response_mask assistant_mask action_ma
 PROMPT_LENGTH = _ranked("prompt_len prompt_length input_len input_length")
 TOOLS = _ranked("tool_call function_call")
 MODEL = _ranked("model model_name llm model_path model_id")
-ERROR = _ranked("error exception error_message error_msg err")
+ERROR = _ranked("error exception error_message error_msg err api_error llm_error request_error generation_error")
 
 # Words that count anywhere in a name.
 PRODUCED = _words("response resp output completion generation generated gen prediction predicted predict pred reply")

@@ -7,6 +7,7 @@ from typing import Any, Iterator, NamedTuple
 from remote_agent.samples.fields import names
 from remote_agent.samples.fields.answers import Answers
 from remote_agent.samples.fields.conversations import find_conversation
+from remote_agent.samples.fields.endings import find_finish
 from remote_agent.samples.fields.guess import Guesser
 from remote_agent.samples.fields.leaves import Leaf
 from remote_agent.samples.fields.lists import as_one_answer
@@ -246,7 +247,7 @@ def _fill_in(shape: Shape, guesser: Guesser, has_peers: bool) -> Shape:
     if has_peers:  # what the record has only once is not known to be this model's
         return shape
     shape = shape._replace(
-        finish=shape.finish or guesser.finish(step),
+        finish=find_finish(shape.finish, step, guesser),
         tokens=shape.tokens or guesser.tokens(step),
         prompt_tokens=guesser.prompt_tokens(),
         tools=shape.tools or guesser.tools(step),
