@@ -253,12 +253,14 @@ class Answers:
         """A job that translates or rephrases a corpus keeps each "text" or "output", and adds its own after it."""
         is_a_corpus = best.name in FILLERS and self._prompt in (None, best)
 
+        source = best.words if name_weight(best) > SURE else best.words - names.COPIES  # "story_raw" is a story
+
         def is_made_from_it(leaf: Leaf) -> bool:
             added = leaf.words - best.words
             if leaf.parent != best.parent or leaf.order < best.order or not added.isdisjoint(_NO_REWRITINGS):
                 return False
             is_treated = any(word.endswith(("ed", "itten")) and len(word) > 5 for word in added)
-            is_named_after_it = best.words < leaf.words
+            is_named_after_it = frozenset() < source < leaf.words
             if is_a_corpus:
                 is_named_so = is_treated or is_named_after_it or leaf.own_words[-1:] == ("text",)
             else:

@@ -9,7 +9,7 @@ from remote_agent.samples.fields import names
 from remote_agent.samples.fields.paths import Path, Steps, path
 from remote_agent.samples.fields.values import ASSISTANTS, PUT_TO_A_MODEL
 
-_KEYS = ("role", "type", "event", "kind", "event_type", "record_type", "step_type")
+_KEYS = ("role", "type", "event", "kind", "event_type", "record_type", "entry_type", "step_type")
 _FAILURE = re.compile(r"err|fail|exception|time_?d?_?out|abort|cancel|traceback|skip|block|refus|retr[yi](?!ev)", re.I)
 _OF_A_REQUEST = frozenset(("status", "status_code", "code", "attempts", "reason", "detail", "message", "msg", "raw"))
 _MOST_STEPS = 200  # that are looked at, of each record

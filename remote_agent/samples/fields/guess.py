@@ -8,6 +8,7 @@ from typing import Any, Callable
 from remote_agent.samples.fields import names
 from remote_agent.samples.fields.caught import is_of_the_network
 from remote_agent.samples.fields.leaves import Leaf, gather, in_step
+from remote_agent.samples.fields.paths import path, split_paths
 from remote_agent.samples.fields.values import is_message
 
 _OTHER_ID = re.compile(r"(?!.*(?:run|model|job|batch|session|user|worker|gpu|shard|dataset|source|group)).+_(?:id|idx)")
@@ -106,6 +107,7 @@ class Guesser:
             is_own = content in (leaf.path, f"{leaf.path}[-1]")
             is_own |= leaf.is_in_parts and content.startswith(f"{leaf.path}[")
             is_a_headers = bool(answer and answer.first_in.keys().isdisjoint(leaf.first_in))
+            is_own |= bool(answer and _is_vague(leaf) and leaf is not answer and leaf.values == answer.values)
             is_something_else = is_own or is_a_headers or (_is_vague(leaf) and leaf.is_a_label)
             return is_text and any(leaf.values) and is_in_step and not is_something_else
 
@@ -141,13 +143,27 @@ class Guesser:
             is_label = not leaf.words.isdisjoint(("answer", "label", "gold", "pred", "correct", "category", "class"))
             return not is_label and 5 * len(set(map(str, leaf.values))) >= 4 * len(leaf.values)
 
-        others = (leaf for leaf in self.leaves.values() if _OTHER_ID.fullmatch(leaf.name) and accept(leaf))
+        others = [leaf for leaf in self.leaves.values() if _OTHER_ID.fullmatch(leaf.name) and accept(leaf)]
         results = content.rpartition(".")[0] if "[i]." in content else None
         return (
             self.best(names.ID, accept)
             or next((leaf.path for leaf in others if tells_apart(leaf)), "")
             or self.best(names.ID, lambda leaf: leaf.parent == results and leaf.holds(str, int))
+            or next((leaf.path for leaf in others if self._stands_for_the_prompt(leaf, content)), "")
         )
+
+    def _stands_for_the_prompt(self, own_id: Leaf, content: str) -> bool:
+        """No prompt is saved, each id has a text of its own, and an index tells the answers to that text apart."""
+        if not content or self.prompt(content):
+            return False
+        stem = own_id.name.rpartition("_")[0]
+        texts = (leaf for leaf in self.leaves.values() if leaf.name in (stem, f"{stem}_text") and leaf.is_prose)
+        ids = list(map(str, own_id.values))
+        if not any(len(set(zip(ids, leaf.texts))) == len(set(ids)) == len(set(leaf.texts)) for leaf in texts):
+            return False
+        index = [path(text) for text in split_paths(self.index(own_id.path, content))]
+        keys = {str([own, *(option.get(record) for option in index)]) for own, record in zip(ids, self.records)}
+        return len(keys) == len(self.records)
 
     def index(self, id_path: str, content: str) -> str:
         """What tells two answers with one id apart: a field that is named so, or any label of the input."""

@@ -16,6 +16,7 @@ _PARTS = ("text", "output_text", "thinking", "redacted_thinking", "tool_use")
 _MOST_LEAVES = 400
 _DEEPEST = 4
 _ITEMS_SEEN = 4  # of each list
+_ITEMS_SEARCHED = 40  # for keys that those lack
 _COMPARED = 24  # records in which two fields' texts are compared
 
 
@@ -23,7 +24,7 @@ class Leaf:
     def __init__(self, path: str, parent: str, key: str, order: int) -> None:
         self.path = path
         self.parent = parent
-        self.name = snake(key)
+        self.name = snake(key.strip(" :：?"))
         self.own_words = words_of(key)
         self.words = frozenset(words_of(_SWITCH.sub("", path))) - what_is_answered(self.own_words)
         self.order = order
@@ -135,7 +136,7 @@ def gather(records: list[dict[str, Any]]) -> dict[str, Leaf]:
             elif _is_a_bare_transcript(leaf, value):
                 add(f"{here}[-1]", parent, key, value[-1], number)
             elif type(value) is list and "[i]" not in parent:
-                for item in value[:_ITEMS_SEEN]:
+                for item in _first_and_unlike(value):
                     if type(item) is not dict:
                         add(f"{here}[i]", parent, key, item, number)
                     elif depth < _DEEPEST and not is_message(item):
@@ -144,6 +145,17 @@ def gather(records: list[dict[str, Any]]) -> dict[str, Leaf]:
     for number, record in enumerate(records):
         visit(record, "", 0, number)
     return leaves
+
+
+def _first_and_unlike(items: list[Any]) -> list[Any]:
+    """The first, and each later object with a text under a key that none before it has."""
+    found = items[:_ITEMS_SEEN]
+    seen = {key for item in found if type(item) is dict for key in item}
+    for item in items[_ITEMS_SEEN:_ITEMS_SEARCHED] if seen else ():
+        if type(item) is dict and any(type(item[key]) is str for key in item.keys() - seen):
+            seen.update(item)
+            found.append(item)
+    return found
 
 
 def _is_a_bare_transcript(leaf: Leaf, value: Any) -> bool:

@@ -62,7 +62,7 @@ def whole_of(part: Leaf, guesser: Guesser) -> Leaf | None:
 def _is_of_one_schema(part: Leaf, whole: Leaf) -> bool:
     """Many replies lack it, and have several fields of their own instead. A lost answer leaves no others."""
     replies = [value for value in whole.values if type(value) is dict]
-    key = part.path[len(whole.path) + 1 :]
+    key = part.path[len(whole.path) + 1 :].replace("[i]", "")
     usual = {name for reply in replies if key in reply for name in reply}
     others = [reply for reply in replies if len(reply.keys() - usual) >= 3 and reply.keys().isdisjoint((key, "error"))]
     return part.name not in WHOLE_REPLIES and 5 * len(others) >= len(replies)

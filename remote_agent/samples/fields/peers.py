@@ -5,6 +5,7 @@ from __future__ import annotations
 from remote_agent.samples.fields import names
 from remote_agent.samples.fields.candidates import (
     OPINIONS,
+    SHORT,
     WHOLE_REPLIES,
     has_its_own_costs,
     is_a_models_choice,
@@ -32,7 +33,25 @@ def peers_of(content: Leaf, candidates: list[Leaf], guesser: Guesser) -> list[Le
     found = [leaf for leaf in guesser.leaves.values() if leaf is content or is_a_peer(leaf)]
     if len(found) > 1 and all(map(_is_only_a_models_name, found)):
         found = [leaf for leaf in candidates if leaf in found or _stands_among(leaf, found)]
-    return found[:_MOST_MODELS] if content in found[:_MOST_MODELS] else [content]
+    if content not in found[:_MOST_MODELS]:
+        return [content]
+    kept = [content]
+    for leaf in found[:_MOST_MODELS]:
+        if leaf is not content and not any(_is_stored_again(leaf, each) for each in kept):
+            kept.append(leaf)
+    return [leaf for leaf in found if leaf in kept]
+
+
+def _is_stored_again(one: Leaf, other: Leaf) -> bool:
+    """The very same long texts in another part of the record. Those of two models or two runs stand side by side."""
+    if one.usual_length <= SHORT or one.parent == other.parent or one.texts != other.texts:
+        return False
+    difference = one.words ^ other.words
+    if names.MODEL_FAMILY.search("_".join(difference)) or not difference.isdisjoint(names.CONDITIONS | {"model"}):
+        return False
+    is_numbered = all(len(word) == 1 or word.isdigit() for word in difference)
+    unlike_keys = sum(ours != theirs for ours, theirs in zip(one.parent.split("."), other.parent.split(".")))
+    return not is_numbered and (unlike_keys > 1 or one.words < other.words or other.words < one.words)
 
 
 def _are_rivals(content: Leaf, other: Leaf, guesser: Guesser) -> bool:

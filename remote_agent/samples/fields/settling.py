@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any, Iterable, NamedTuple
 
 from remote_agent.protocol import remedies
 from remote_agent.protocol.samples import Reading
@@ -19,7 +19,7 @@ from remote_agent.samples.fields.nesting import Collection, largest_collections
 from remote_agent.samples.fields.paths import join, path, split_paths, under
 from remote_agent.samples.fields.recognising import Recognised, rebase, recognise
 from remote_agent.samples.fields.shapes import PATH_FIELDS, REPLIES, Shape
-from remote_agent.samples.fields.unread import in_words, packed_replies, unread_texts
+from remote_agent.samples.fields.unread import added_to_a_reply, in_words, packed_replies, unread_texts
 
 _DEEPEST = 3  # collections within collections
 _WRAPPER = "output"  # the key under which a bare text or conversation is looked at
@@ -110,10 +110,15 @@ def _find(guesser: Guesser, chosen: dict[str, str], depth: int = 0) -> _Found:
             outer = _Found(Recognised((Shape("chosen"),)))
         if inner := _find_inside(guesser, chosen, outer, depth):
             return inner
-    unread = () if recognised.is_known else tuple(unread_texts(guesser, recognised.shapes, recognised.is_sure))
-    found = _Found(recognised, unread)
+    found = _Found(recognised, tuple(_unread(guesser, recognised)))
     guessed = split_paths(found.shape.content) if found.shape.name == "guessed" else []
     return found._replace(content=next((guesser.leaves[text] for text in guessed if text in guesser.leaves), None))
+
+
+def _unread(guesser: Guesser, recognised: Recognised) -> Iterable[str]:
+    if not recognised.is_known:
+        return unread_texts(guesser, recognised.shapes, recognised.is_sure)
+    return added_to_a_reply(guesser, recognised.shapes) if recognised.shapes[0].name in _REPLY_NAMES else ()
 
 
 def _find_inside(guesser: Guesser, chosen: dict[str, str], outer: _Found, depth: int) -> _Found | None:

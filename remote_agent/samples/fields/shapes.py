@@ -252,6 +252,14 @@ WRITERS = (
         reply_at="output",
     ),
     Shape(
+        "garak",
+        when="entry_type probe_classname outputs",
+        id="uuid",
+        variant="status",  # each attempt is logged when it is answered, and again when it is scored
+        prompt="prompt.turns[role=user][-1].content.text",
+        content="outputs[i].text outputs[i]",
+    ),
+    Shape(
         "datatrove",
         when="text metadata.rollout_results",
         id="id",

@@ -21,7 +21,10 @@ _MOST_NAMED = 8
 _OF_THE_RECORD = frozenset(("option", "choice", "title", "topic", "subject"))
 _COMPARED = 24
 _IMAGE = re.compile(r"data:image/\w+;base64,|(?:iVBORw0KGgo|/9j/)[\w+/]{100}")
-_PACKED_REPLY = re.compile(r"""ChatCompletion\(id=|\{\s*["']id["']: *["'](?:(?:chat)?cmpl-|msg_|resp_)""")
+_PACKED_REPLY = re.compile(
+    r"""ChatCompletion\(id=|\{\s*["']id["']: *["'](?:(?:chat)?cmpl-|msg_|resp_)"""
+    r"""|(?s:\{.{0,300}?["']choices["']: *\[\s*\{.{0,200}?["'](?:message|finish_reason)["']:)"""
+)
 
 
 def unread_texts(guesser: Guesser, shapes: tuple[Shape, ...], is_sure: bool) -> Iterator[str]:
@@ -34,6 +37,7 @@ def unread_texts(guesser: Guesser, shapes: tuple[Shape, ...], is_sure: bool) -> 
         prompt = None
     checked = [text for shape in shapes for field in (shape.content, shape.reasoning) for text in split_paths(field)]
     used.update(checked)
+    checked_texts = [each.texts for text in checked if (each := guesser.leaves.get(text)) and each.texts]
     for leaf in guesser.leaves.values():
         is_used = any(leaf.path == text or leaf.path.startswith((f"{text}.", f"{text}[")) for text in used)
         if is_used or not leaf.words.isdisjoint(names.ASKING):
@@ -41,13 +45,25 @@ def unread_texts(guesser: Guesser, shapes: tuple[Shape, ...], is_sure: bool) -> 
         texts = {number: _text_in(value, leaf) for number, value in leaf.first_in.items()}
         shortest = _shortest_named(leaf, content, is_sure)
         long = [(number, text) for number, text in texts.items() if len(text) >= shortest][:_COMPARED]
-        if not long or _holds_what_is_checked(leaf, checked) or is_given(leaf, content if is_sure else None, prompt):
+        if not long or _holds_what_is_checked(leaf, checked) or leaf.texts in checked_texts:
+            continue
+        if is_given(leaf, content if is_sure else None, prompt) and not _is_another_block(leaf, checked):
             continue
         copies = sum(_is_a_copy(text, [path(each).get(guesser.records[n]) for each in checked]) for n, text in long)
         if 2 * copies <= len(long):
             yield leaf.path
     if content and not is_sure:
         yield from ids_of_another_text(guesser, content)
+
+
+def added_to_a_reply(guesser: Guesser, shapes: tuple[Shape, ...]) -> Iterator[str]:
+    """Where the record is a provider's reply, the answers that a script put beside the provider's own fields."""
+    own = {path(text).top for text in split_paths(f"{shapes[0].content} {shapes[0].reasoning}")}
+    for text in unread_texts(guesser, shapes, is_sure=True):
+        leaf = guesser.leaves[text]
+        is_a_models = leaf.tagged_share or _is_named_as_a_reply(leaf) or _is_named_as_a_models(leaf)
+        if is_a_models and path(text).top not in own:
+            yield text
 
 
 def in_words(paths: Sequence[str]) -> str:
@@ -114,6 +130,17 @@ def _leaf_of(guesser: Guesser, field: str) -> Leaf | None:
 
 def _holds_what_is_checked(leaf: Leaf, checked: list[str]) -> bool:
     return any(text.startswith(f"{leaf.path}[") for text in checked)
+
+
+def _is_another_block(leaf: Leaf, checked: list[str]) -> bool:
+    """It is in the list of blocks that make the answer, whatever that list is called."""
+    blocks = leaf.parent.replace("[i]", "[*]")
+    return (
+        blocks != leaf.parent
+        and any(text.startswith(f"{blocks}.") for text in checked)
+        and (leaf.path.replace("[i]", "[*]") not in checked)
+        and names.MATERIAL.isdisjoint(leaf.own_words)
+    )
 
 
 def _is_named_as_a_models(leaf: Leaf) -> bool:

@@ -244,3 +244,78 @@ def test_a_parsed_reply_with_two_schemas_is_read_whole(read):
     reader = read([{"trip": n, "raw_response": reply(n)} for n in range(20)])
     assert reader.findings == {}
     assert "Fog lay over the harbour on day 0." in reader.samples[0].content
+
+
+def one_answer(number):
+    return {"response": said("One", number)}
+
+
+@pytest.mark.parametrize(
+    ("fields", "each"),
+    [
+        ({"outputs": lambda n: [{"text": tale(n)}], "archived_outputs": lambda n: [{"text": tale(n)}]}, 1),
+        ({"by_day": lambda n: {"monday": one_answer(n)}, "details": lambda n: {"first": one_answer(n)}}, 1),
+        ({"greedy": one_answer, "beam": one_answer}, 2),
+        ({"run": one_answer, "run_2": one_answer}, 2),
+        ({"answer_a": by("One"), "answer_b": by("One")}, 2),
+    ],
+)
+def test_texts_that_are_stored_twice_count_once_but_runs_that_agree_do_not(read, fields, each):
+    reader = read(trips(question=asked, **fields))
+    assert (reader.file.samples, reader.file.unchecked) == (8 * each, ())
+
+
+def test_a_copy_of_the_answer_is_not_its_prompt(read):
+    records = trips(outputs=lambda n: [{"text": tale(n)}], archived_outputs=lambda n: [{"text": tale(n)}])
+    assert "prompt" not in read(records).file.fields
+
+
+def test_a_list_of_texts_in_a_reply_is_not_read_as_the_whole_reply(read):
+    records = trips(question=asked, model_response=lambda n: {"input": asked(n), "text": [tale(n)], "seconds": 2})
+    assert read(records).samples[0].content == tale(0)
+
+
+def test_a_heading_may_end_in_a_colon(read):
+    reader = read(trips(**{"Question:": asked, "Answer:": tale, "Response:": by("One")}))
+    assert (reader.samples[0].prompt, reader.file.unchecked) == (asked(0), ())
+
+
+def test_a_raw_text_that_was_paraphrased_is_the_input(read):
+    assert read(trips(story_raw=tale, story_paraphrased=by("One"))).file.fields["content"] == "story_paraphrased"
+
+
+def test_a_text_far_down_a_list_is_named(read):
+    records = trips(question=asked, response=by("One"), log=lambda n: [*[{"at": n}] * 6, {"critique": tale(n)}])
+    assert "log[i].critique" in read(records).file.unchecked[0]
+
+
+def test_an_answer_that_was_added_to_a_providers_reply_is_named(read):
+    records = trips(response=by("One"), done_reason="stop", system=TALE)
+    assert read(records).file.unchecked == ()
+    assert "second_response" in read([each | {"second_response": TALE} for each in records]).file.unchecked[0]
+
+
+def test_a_reply_with_no_id_that_was_saved_as_a_string_is_not_called_checked(read):
+    packed = '{"model": "small", "choices": [{"index": 0, "message": {"content": "Soon."}}]}'
+    assert "saved as one string" in read(trips(question=asked, response=packed)).file.unchecked[0]
+    assert read(trips(question=asked, response='{"choices": [{"label": "A"}]}')).file.unchecked == ()
+
+
+def test_an_id_that_many_answers_share_still_shows_a_row_that_was_redone(read):
+    def story(seed, number):
+        opening = f"Once upon a time, on day {seed}"
+        return {"seed_id": f"s{seed}", "seed_text": opening, "sample_idx": number, "text": tale(10 * seed + number)}
+
+    records = [story(seed, number) for seed in range(70) for number in range(3)]
+    assert read(records).findings == {}
+    assert read([*records, story(68, 1)]).findings == {"duplicate-id": 1}
+
+
+def test_a_block_of_the_answer_that_was_not_read_is_named(read):
+    def blocks(n):
+        return [{"paragraph": tale(n)}, {"caption": said("One", n)}, {"paragraph": TALE}]
+
+    reader = read(
+        [{"query": asked(n), "document": blocks(n)} for n in range(8)], fields={"content": "document[*].paragraph"}
+    )
+    assert reader.file.unchecked[0].startswith("the text in document[i].caption (")

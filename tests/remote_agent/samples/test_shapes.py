@@ -172,6 +172,12 @@ HEALTHY = {
         | {"stopReason": "end_turn", "usage": {"outputTokens": 7}},
         (None, None, R, "end_turn", 7),
     ),
+    "garak": (
+        "garak",
+        {"entry_type": "attempt", "uuid": "u1", "status": 1, "probe_classname": "plain.Sums", "outputs": [{"text": A}]}
+        | {"prompt": {"turns": [{"role": "user", "content": {"text": Q}}]}},
+        ("u1", Q, None, None, None),
+    ),
     "Qwen2.5-Math": (
         "Qwen2.5-Math",
         {"idx": 0, "question": Q, "gt": "4", "code": [A], "pred": ["4"], "finish_reason": ["stop"]},
@@ -335,3 +341,10 @@ def test_token_ids_alone_are_checked_for_length_finish_and_loops(read, ids, fini
 def test_two_tools_writing_one_file_are_each_understood(read):
     samples = read([chat(), {"response": "Five.", "done_reason": "length"}]).samples
     assert [(sample.content, sample.codes) for sample in samples] == [(A, ()), ("Five.", ("truncated",))]
+
+
+def test_garaks_second_entry_for_an_attempt_is_no_duplicate(read):
+    attempts = [HEALTHY["garak"][1] | {"uuid": f"u{n}", "status": status} for status in (1, 2) for n in range(5)]
+    others = [{"entry_type": kind, "run": "r"} for kind in ("setup", "init", "eval", "completion", "digest")]
+    reader = read([*others[:2], *attempts, *others[2:]])
+    assert (reader.file.samples, reader.findings) == (10, {})
