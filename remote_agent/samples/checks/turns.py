@@ -10,9 +10,9 @@ from remote_agent.samples.checks.markers import is_fenced
 from remote_agent.samples.checks.splitting import Texts
 
 _NEXT_TURN = compile_later(
-    r"\n(?:(?=[#UHuQP\[*用])(?:(?P<sure>### ?(?:Instruction|Human|User):|user\n|\[INST\] )"
+    r"\n(?:(?=[#UHuQPI\[*用])(?:(?P<sure>### ?(?:Instruction|Human|User):|user\n|\[INST\] )"
     r"|(?P<chat>(?:\*\*)?(?:User|USER|user|Human|HUMAN)(?::\*\*|\*\*:|:)(?: |$)|用户[：:])"
-    r"|(?P<shot>(?:Q|Question|Problem):|\[Question\]))"
+    r"|(?P<shot>(?:Q|Question|Problem):|\[Question\])|(?P<example>Input:))"
     r"|(?<=[.!?)]assistant\n)(?P<glued>\n))"  # Llama 3's header, with its tokens skipped
 )
 _REPLY = compile_later(
@@ -26,6 +26,7 @@ _ASKS_FOR_TURNS = compile_later(
     r"|instructions|pairs|tasks|prompts?)\b|对话|對話|会話",
     re.I,
 )
+_SHOWS_EXAMPLES = compile_later(r"example|sample|test case|```", re.I)
 # The sentence with which old templates open, and which asks for nothing.
 _PREAMBLE = compile_later(r"A (?:chat|conversation) between (?:a |an )?[^.]{0,100}\.")
 _FEWEST_PROMPT_TOKENS = 16
@@ -37,15 +38,25 @@ def ran_on(texts: Texts) -> Finding | None:
         return None
     prompt = texts.sample.asked
     start = _end_of_echo(answer, prompt.strip())
-    turn = _NEXT_TURN.search(answer, start)
+    turns = _NEXT_TURN.finditer(answer, start)
+    turn = next((each for each in turns if not each["example"] or _is_a_new_example(each, prompt)), None)
     if turn is None or _is_meant(answer, start, turn, prompt):
         return None
     at = turn.start() - len("assistant") if turn["glued"] else turn.start() + 1
     header = answer[at : turn.end()].strip()
-    is_the_prompts_form = f"\n{header}" in f"\n{prompt}" and bool(_REPLY.search(prompt[-60:]))
+    is_the_prompts_form = turn["example"] or (f"\n{header}" in f"\n{prompt}" and _REPLY.search(prompt[-60:]))
     if not is_the_prompts_form and (not _is_a_chat_turn(turn) or _ASKS_FOR_TURNS.search(_PREAMBLE.sub("", prompt))):
         return None
     return texts.in_answer("ran-on", f"it goes on with {header!r}, as the next turn", at, len(answer))
+
+
+def _is_a_new_example(turn: re.Match[str], prompt: str) -> bool:
+    """The prompt ends with one input and "Output:", and the answer makes up another and answers that too."""
+    if not prompt[-20:].rstrip().endswith("\nOutput:") or "\nInput:" not in f"\n{prompt}":
+        return False
+    made_up, reply, _ = turn.string[turn.end() :].partition("\nOutput:")
+    is_shown = _SHOWS_EXAMPLES.search(turn.string, 0, turn.start()) or _ASKS_FOR_TURNS.search(prompt)
+    return bool(reply) and made_up.strip() not in prompt and not is_shown
 
 
 def _is_meant(answer: str, start: int, turn: re.Match[str], prompt: str) -> bool:

@@ -34,6 +34,7 @@ ARMENIAN = "Գետերը ջուրը սարերից տանում են դեպի ծ
 SERIES = "".join(f"{n}. Open the next box and count.\n" for n in range(1, 120))
 
 # A prompt, its answer, and a finding with the text that its evidence must begin with.
+ONE_INPUT = "Give the opposite.\n\nInput: hot\nOutput:"
 BAD = {
     "Russian": (ASK, RUSSIAN, "wrong-language", "Реки"),
     "English for Chinese": ("请介绍一下河流的作用。", PROSE, "wrong-language", "Rivers"),
@@ -63,6 +64,9 @@ BAD = {
     "more than only JSON": ("Write a title. Reply with only JSON.", 'Here: {"title": "Flow"}', "invalid-json", "Here"),
     "a chat's next turn": (ASK, PROSE + TURNS, "ran-on", "User:"),
     "the next shot": ("Q: 1 + 1?\nA: 2\nQ: 2 + 2?\nA:", " 4\nQ: 3 + 3?\nA: 6", "ran-on", "Q: 3"),
+    "the next input": (ONE_INPUT, " cold\n\nInput: wet\nOutput: dry", "ran-on", "Input: wet"),
+    "a turn after an input": (ASK, f"{PROSE}\nInput: rain{TURNS}", "ran-on", "User:"),
+    "two words to a low limit": (ASK, "river delta " * 30, "repetition", "river"),
     "stripped headers": (ASK, f"{PROSE}\nuser\nAnd lakes?\nassistant\nYes.", "ran-on", "user"),
     "after an echo": (FORM, f"{FORM}{PROSE}\n\n### Instruction:\nAnd lakes?", "ran-on", "### Instruction:\nAnd"),
     "after echoed shots": (SHOTS, f"{SHOTS} 6\nQ: 4 + 4?\nA: 8", "ran-on", "Q: 4"),
@@ -165,6 +169,11 @@ HEALTHY = {
     "a dialogue": ("Write a dialogue about rivers.", f"Here it is.{TURNS}"),
     "a quiz": ("Test me on rivers.", "Let us begin.\nQ: Longest?\nA: Nile.\nQ: Widest?\nA: Amazon."),
     "a template in a fence": ("How is it formatted?", "Like so.\n```\n### Instruction:\nHi\n### Response:\n```"),
+    "the input said again": (ONE_INPUT, "Here is the pair.\nInput: hot\nOutput: cold"),
+    "an example of use": (ONE_INPUT, "cold\n\nAnother example\nInput: wet\nOutput: dry"),
+    "an input and an output": ("Sort it.", "Call order().\nInput: [2, 1]\nOutput: [1, 2]"),
+    "one word that was asked for": ("Say river 60 times.", "river " * 60),
+    "a row of marks": ("Mark the seats.", "X " * 180),
     "echoed shots": (SHOTS, f"{SHOTS} 6"),
     "an echoed template": (ASK, RENDERED),
     "a line of a log": ("Write a log line for a full disk.", "[ERROR] No space is left on /data"),
