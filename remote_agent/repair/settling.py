@@ -23,8 +23,11 @@ _BY_ID = _Way("id", ("id",), ("id",))
 _BY_PROMPT = _Way("prompt", ("prompt",), ("prompt",))
 _BY_ORIGIN = _Way("id", ("origin",), ("origin",))
 _BY_ORIGIN_AS_ID = _Way("id", ("origin",), ("id",))
+# The origin of a prompt that was saved in its chat template is the question within it.
+_BY_ID_AND_QUESTION = _Way("id", ("origin", "id"), ("prompt", "id"))
+_BY_QUESTION = _Way("prompt", ("origin",), ("prompt",))
 # Of two answers that are as good, a row takes the one that names it more exactly.
-_WAYS = (_BY_BOTH, _BY_ORIGIN, _BY_ORIGIN_AS_ID, _BY_ID, _BY_PROMPT)
+_WAYS = (_BY_BOTH, _BY_ID_AND_QUESTION, _BY_ORIGIN, _BY_ORIGIN_AS_ID, _BY_ID, _BY_PROMPT, _BY_QUESTION)
 
 
 class Settlement:
@@ -72,13 +75,18 @@ class Settlement:
         """Decides for each answer the one way in which it names a row, if any."""
         prompts = self._answers["prompt"]
         has_known_id, has_known_prompt = self._naming_a_row(_BY_ID), self._naming_a_row(_BY_PROMPT)
+        has_known_question = self._naming_a_row(_BY_QUESTION)
         # Ids restart in each shard and each run, so a prompt outranks an id, unless the job rewords its prompts.
-        trusts_prompts = 2 * sum(has_known_prompt) > sum(bool(prompts[answer]) for answer in self._unfiled)
+        known = sum(has_known_prompt) + sum(has_known_question)
+        trusts_prompts = 2 * known > sum(bool(prompts[answer]) for answer in self._unfiled)
         self._file(_BY_BOTH, self._naming_a_row(_BY_BOTH).__getitem__)
+        with_an_id = (answer for answer in self._unfiled if has_known_id[answer])
+        self._file(_BY_ID_AND_QUESTION, self._naming_a_row(_BY_ID_AND_QUESTION, with_an_id).__getitem__)
         for way in (_BY_ORIGIN, _BY_ORIGIN_AS_ID):
             others = (answer for answer in self._unfiled if not has_known_id[answer])
             self._file(way, self._naming_a_row(way, others).__getitem__)
         self._file(_BY_PROMPT, has_known_prompt.__getitem__)
+        self._file(_BY_QUESTION, has_known_question.__getitem__)
         self._file(_BY_ID, lambda answer: has_known_id[answer] and not (prompts[answer] and trusts_prompts))
 
     def _file(self, way: _Way, belongs: Callable[[int], int]) -> None:

@@ -6,6 +6,7 @@ import functools
 import re
 from typing import Any, Callable
 
+from remote_agent.patterns import compile_later
 from remote_agent.samples.fields import names
 from remote_agent.samples.fields.guess import Guesser
 from remote_agent.samples.fields.leaves import Leaf
@@ -19,6 +20,12 @@ ASSISTANT_HEADER = re.compile(
     r"|<\|im_assistant\|>assistant<\|im_middle\|>|<\|start\|>assistant(?=<\|channel\|>analysis)|\]~b\]ai\n"
     r"|<\|open\|>message role=\"?assistant\"?<\|sep\|>|<longcat_assistant>|<role>ASSISTANT</role>|<\|message_model\|>"
     r"|<\|CHATBOT_TOKEN\|>|<seed:bos>assistant\n"
+)
+_USER_TURN = compile_later(
+    r"(?:<\|im_start\|>user(?:\n|<\|im_sep\|>)|<\|(?:start_header_id|header_start)\|>user<\|\w+\|>|<｜User｜>|<\|user\|>"
+    r"|<start_of_turn>user\n|<\|turn>user\n|\[INST\]|<\|im_user\|>user<\|im_middle\|>|<\|start\|>user<\|message\|>)"
+    r"(.*?)(?=<[|｜][\w▁]+[|｜]>|<end_of_turn>|<turn\|>|\[/INST\])",
+    re.S,
 )
 _IGNORED = -100  # a label that is left out of the loss
 
@@ -81,6 +88,11 @@ def split_rendered(text: str) -> tuple[str | None, str]:
     """A whole conversation, as what led to the model's last turn, and that turn."""
     start = max((header.end() for header in ASSISTANT_HEADER.finditer(text)), default=0)
     return text[:start] or None, text[start:]
+
+
+def last_asked_in(rendered: str) -> str | None:
+    """The user's last words in a rendered conversation, if its template is known."""
+    return next(reversed(_USER_TURN.findall(rendered)), None)
 
 
 @functools.lru_cache(maxsize=64)

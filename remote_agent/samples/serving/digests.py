@@ -30,6 +30,7 @@ from remote_agent.protocol.samples import RunSpec, RunStatus, Sample, SampleKey
 from remote_agent.protocol.session import Refusal
 from remote_agent.rpc.calls import Call
 from remote_agent.samples.fields.generation import Generation
+from remote_agent.samples.fields.token_ids import last_asked_in
 from remote_agent.samples.files.fetching import Fetcher
 from remote_agent.samples.files.folders import locate
 from remote_agent.samples.files.follower import Follower
@@ -146,7 +147,10 @@ def _answers(index: Index, samples: _Samples, redo: Selector | None) -> Iterator
 
 def _answer(index: Index, last: Generation, grade: int) -> bytes:
     """The turns of one conversation may be its generations, and the input row is known by its last."""
-    keys = map(fingerprint, (last.id, last.prompt, _origin(last)[0]))
+    origin = _origin(last)[0]
+    if origin is None and last.rendered_prompt:  # the input has the question without its template
+        origin = last_asked_in(last.rendered_prompt)
+    keys = map(fingerprint, (last.id, last.prompt, origin))
     return ANSWER.pack(*keys, _text_of(index, last)[0], grade)
 
 

@@ -22,6 +22,7 @@ from remote_agent.samples.serving.neighbours import list_neighbours
 from remote_agent.samples.serving.prompts import Prompts
 from tests.remote_agent.repair.handlers import LocalCall, diff_of, digests_of, todo_of
 from tests.support.samples import chat, lines, row, write
+from tests.support.tokens import encode, save_tokenizer
 
 
 def failed(number):
@@ -241,3 +242,22 @@ def test_a_long_conversation_is_gone_through_once_for_all_its_generations(monkey
     monkeypatch.setattr(Generation, "turns", property(lambda sample: asked.append(sample) or whole(sample)))
     assert list(map(Prompts().of, samples)) == expected
     assert (len(samples), len(set(expected)), len(asked)) == ((17, 9, 0) if is_each_turn else (17, 1, 0))
+
+
+@pytest.mark.parametrize("ids", [(None, None), (1, 2), (0, 1)], ids=["no ids", "the rows' ids", "ids that restart"])
+@pytest.mark.parametrize(
+    "template",
+    [
+        "<|im_start|>system\nBe brief.<|im_end|>\n<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n",
+        "<|start_header_id|>user<|end_header_id|>\n\n{}<|eot_id|><|start_header_id|>assistant<|end_header_id|>\n\n",
+        "<｜User｜>{}<｜Assistant｜>",
+    ],
+)
+def test_a_prompt_in_token_ids_answers_the_row_whose_question_it_holds(tmp_path, template, ids):
+    records = [
+        {"id": own, "prompt_ids": encode(template.format(f"question {n}")), "output_ids": encode("It is four.")}
+        for n, own in enumerate(ids, 1)
+    ]
+    prompts, samples = write(tmp_path / "in.jsonl", map(asked, range(4))), write(tmp_path / "out.jsonl", records)
+    result, rest = todo_of(prompts, samples, tokenizer=str(save_tokenizer(tmp_path / "model")))
+    assert (rest, result.other_prompt, result.unmatched) == (lines([asked(0), asked(3)]), 0, 0)
