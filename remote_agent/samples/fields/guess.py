@@ -24,6 +24,7 @@ _OF_THE_ATTEMPT = re.compile(
     r"time|date|stamp|created|host|worker|pid|rank|gpu|shard|job|uuid|request|finish|stop|status|error|token|score"
     r"|reward|correct|latency|cost|answer|pred|reason|think|content|usage|object|^ts$|_at$"
 )
+_HTTP_STATUS = ("status_code", "http_status")
 _MOST_CONDITIONS = 8
 _LONGEST_USUAL_TOKEN = 8  # characters, over a whole text
 _GOLD = ("answer", "solution", "label", "target", "gold", "ground_truth")
@@ -233,9 +234,10 @@ class Guesser:
                 return ""
         return found or "error"
 
-    def status(self) -> str:
+    def status(self, content: Leaf | None) -> str:
         keys = ("object",) if self._is_graded() else ("status", "object")  # SGLang's failures are {"object": "error"}
-        return " ".join(key for key in keys if key in self.leaves)
+        codes = [key for key in _HTTP_STATUS if content and _goes_with_failures(self.leaves.get(key), content)]
+        return " ".join(key for key in (*keys, *codes) if key in self.leaves)
 
     def _is_graded(self) -> bool:
         """Where some records have "passed", "failed" is a grade."""
@@ -251,6 +253,13 @@ def _counts_another_text(tokens: Leaf, content: Leaf | None) -> bool:
     # A run of spaces or dashes may fit in few tokens, but each word takes one, so a few such texts are proof enough.
     too_wordy = [text.count(" ") > count and len(text.split()) > count + 20 for count, text in sizes if text]
     return sum(too_long) >= max(3, len(too_long) / 3) or sum(too_wordy) >= max(3, len(too_wordy) / 20)
+
+
+def _goes_with_failures(status: Leaf | None, content: Leaf) -> bool:
+    """Some requests failed by it, and those have no answer. Otherwise it may be of a page that the model was given."""
+    codes = status.first_in.items() if status else ()
+    failed = [number for number, code in codes if type(code) is int and code >= 400]
+    return bool(failed) and not any(content.first_in.get(number) for number in failed)
 
 
 def _is_a_grade(leaf: Leaf) -> bool:

@@ -253,6 +253,6 @@ def _fill_in(shape: Shape, guesser: Guesser, has_peers: bool) -> Shape:
         tools=shape.tools or guesser.tools(step),
         model=shape.model or guesser.model(),
         error=" ".join(dict.fromkeys([*split_paths(shape.error), *split_paths(errors)])),
-        status=shape.status or guesser.status(),
+        status=shape.status or guesser.status(guesser.leaves.get(content)),
     )
     return with_token_ids(shape, guesser)

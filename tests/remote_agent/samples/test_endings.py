@@ -45,3 +45,10 @@ def test_the_end_of_something_else_is_not_the_answers(read, make):
 def test_only_the_requests_error_is_a_failure(read, key, findings):
     records = asked(lambda reason: {"response": "N/A", key: "it went wrong" if reason == "length" else None})
     assert read(records).findings == findings
+
+
+@pytest.mark.parametrize(("answer", "findings"), [("", {"error": 1}), ("The page is gone.", {})])
+def test_a_status_code_is_the_requests_where_it_has_no_answer(read, answer, findings):
+    records = asked(lambda _: {"response": ANSWER, "status_code": 200})
+    records[1] |= {"response": answer, "status_code": 404}
+    assert read(records).findings == findings
