@@ -98,7 +98,7 @@ class Settlement:
         key = self._answers[way.of_answer[0]]
         candidates = row_numbers(filter(key.__getitem__, self._unfiled if among is None else among))
         found = bytearray(len(key))
-        for answers, _ in self._matches(way, candidates, range(len(self.grades))):
+        for answers, _ in self._matches(way, candidates, range(len(self.grades))) if candidates else ():
             for answer in answers:
                 found[answer] = True
         return found

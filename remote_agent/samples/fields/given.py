@@ -21,7 +21,7 @@ def is_given(leaf: Leaf, content: Leaf | None, prompt: Leaf | None) -> bool:
         return False
     if leaf.name == "original_answer" and not (content and _says_it_is_a_models(content)):  # it may be a first try
         return False
-    if _is_named_as_the_tasks(leaf, content) or _was_looked_up(leaf) or (prompt and leaf.is_inside(prompt)):
+    if _is_named_as_the_tasks(leaf) or _was_looked_up(leaf) or (prompt and leaf.is_inside(prompt)):
         return True
     if content is None:
         return False
@@ -59,7 +59,7 @@ def _names_a_model(leaf: Leaf) -> bool:
     return not is_material and ("model" in leaf.words or bool(names.MODEL_FAMILY.search(names.snake(leaf.path))))
 
 
-def _is_named_as_the_tasks(leaf: Leaf, content: Leaf | None) -> bool:
+def _is_named_as_the_tasks(leaf: Leaf) -> bool:
     """A "target_response" may be that of the model under attack, and an "original_response" its first try."""
     if not leaf.words.isdisjoint(names.JUDGING):
         return False

@@ -110,7 +110,7 @@ def test_inline_thinking_moves_only_when_reasoning_is_expected(mend):
 
 LONG = " ".join(f"Step {n} follows." for n in range(40))
 INLINE_BY_DESIGN = {"text completion", "vLLM offline", "SGLang /generate", "speculators, tokenised", "distilabel"}
-INLINE_BY_DESIGN |= {"lm-eval", "open-r1", "Qwen2.5-Math", "FastChat"}
+INLINE_BY_DESIGN |= {"lm-eval", "open-r1", "Qwen2.5-Math", "FastChat", "garak"}
 
 
 def with_leak(value, blank):
