@@ -124,7 +124,8 @@ def test_an_agents_step_with_no_text_is_no_empty_answer(read, silent, is_nested)
 )
 def test_a_step_that_lost_its_answer_is_still_flagged(read, failed):
     steps = [{"id": n, "response": said(n), "action": "sail"} for n in range(6)]
-    assert read([*steps, {"id": 6, "tool": "timetable"}, {"id": 7, **failed}]).findings == {"empty-content": 1}
+    code = "error" if "status_code" in failed else "empty-content"
+    assert read([*steps, {"id": 6, "tool": "timetable"}, {"id": 7, **failed}]).findings == {code: 1}
 
 
 def test_of_a_turn_on_each_line_only_the_models_are_samples(read):
