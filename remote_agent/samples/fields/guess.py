@@ -8,6 +8,7 @@ from typing import Any, Callable
 from remote_agent.samples.fields import names
 from remote_agent.samples.fields.caught import is_of_the_network
 from remote_agent.samples.fields.leaves import Leaf, gather, in_step
+from remote_agent.samples.fields.paths import path, split_paths
 from remote_agent.samples.fields.values import is_message
 
 _OTHER_ID = re.compile(r"(?!.*(?:run|model|job|batch|session|user|worker|gpu|shard|dataset|source|group)).+_(?:id|idx)")
@@ -23,6 +24,7 @@ _OF_THE_ATTEMPT = re.compile(
     r"time|date|stamp|created|host|worker|pid|rank|gpu|shard|job|uuid|request|finish|stop|status|error|token|score"
     r"|reward|correct|latency|cost|answer|pred|reason|think|content|usage|object|^ts$|_at$"
 )
+_HTTP_STATUS = ("status_code", "http_status")
 _MOST_CONDITIONS = 8
 _LONGEST_USUAL_TOKEN = 8  # characters, over a whole text
 _GOLD = ("answer", "solution", "label", "target", "gold", "ground_truth")
@@ -106,6 +108,7 @@ class Guesser:
             is_own = content in (leaf.path, f"{leaf.path}[-1]")
             is_own |= leaf.is_in_parts and content.startswith(f"{leaf.path}[")
             is_a_headers = bool(answer and answer.first_in.keys().isdisjoint(leaf.first_in))
+            is_own |= bool(answer and _is_vague(leaf) and leaf is not answer and leaf.values == answer.values)
             is_something_else = is_own or is_a_headers or (_is_vague(leaf) and leaf.is_a_label)
             return is_text and any(leaf.values) and is_in_step and not is_something_else
 
@@ -141,13 +144,27 @@ class Guesser:
             is_label = not leaf.words.isdisjoint(("answer", "label", "gold", "pred", "correct", "category", "class"))
             return not is_label and 5 * len(set(map(str, leaf.values))) >= 4 * len(leaf.values)
 
-        others = (leaf for leaf in self.leaves.values() if _OTHER_ID.fullmatch(leaf.name) and accept(leaf))
+        others = [leaf for leaf in self.leaves.values() if _OTHER_ID.fullmatch(leaf.name) and accept(leaf)]
         results = content.rpartition(".")[0] if "[i]." in content else None
         return (
             self.best(names.ID, accept)
             or next((leaf.path for leaf in others if tells_apart(leaf)), "")
             or self.best(names.ID, lambda leaf: leaf.parent == results and leaf.holds(str, int))
+            or next((leaf.path for leaf in others if self._stands_for_the_prompt(leaf, content)), "")
         )
+
+    def _stands_for_the_prompt(self, own_id: Leaf, content: str) -> bool:
+        """No prompt is saved, each id has a text of its own, and an index tells the answers to that text apart."""
+        if not content or self.prompt(content):
+            return False
+        stem = own_id.name.rpartition("_")[0]
+        texts = (leaf for leaf in self.leaves.values() if leaf.name in (stem, f"{stem}_text") and leaf.is_prose)
+        ids = list(map(str, own_id.values))
+        if not any(len(set(zip(ids, leaf.texts))) == len(set(ids)) == len(set(leaf.texts)) for leaf in texts):
+            return False
+        index = [path(text) for text in split_paths(self.index(own_id.path, content))]
+        keys = {str([own, *(option.get(record) for option in index)]) for own, record in zip(ids, self.records)}
+        return len(keys) == len(self.records)
 
     def index(self, id_path: str, content: str) -> str:
         """What tells two answers with one id apart: a field that is named so, or any label of the input."""
@@ -217,9 +234,10 @@ class Guesser:
                 return ""
         return found or "error"
 
-    def status(self) -> str:
+    def status(self, content: Leaf | None) -> str:
         keys = ("object",) if self._is_graded() else ("status", "object")  # SGLang's failures are {"object": "error"}
-        return " ".join(key for key in keys if key in self.leaves)
+        codes = [key for key in _HTTP_STATUS if content and _goes_with_failures(self.leaves.get(key), content)]
+        return " ".join(key for key in (*keys, *codes) if key in self.leaves)
 
     def _is_graded(self) -> bool:
         """Where some records have "passed", "failed" is a grade."""
@@ -235,6 +253,13 @@ def _counts_another_text(tokens: Leaf, content: Leaf | None) -> bool:
     # A run of spaces or dashes may fit in few tokens, but each word takes one, so a few such texts are proof enough.
     too_wordy = [text.count(" ") > count and len(text.split()) > count + 20 for count, text in sizes if text]
     return sum(too_long) >= max(3, len(too_long) / 3) or sum(too_wordy) >= max(3, len(too_wordy) / 20)
+
+
+def _goes_with_failures(status: Leaf | None, content: Leaf) -> bool:
+    """Some requests failed by it, and those have no answer. Otherwise it may be of a page that the model was given."""
+    codes = status.first_in.items() if status else ()
+    failed = [number for number, code in codes if type(code) is int and code >= 400]
+    return bool(failed) and not any(content.first_in.get(number) for number in failed)
 
 
 def _is_a_grade(leaf: Leaf) -> bool:

@@ -6,10 +6,12 @@ import functools
 import re
 from typing import Any, Callable
 
+from remote_agent.patterns import compile_later
 from remote_agent.samples.fields import names
 from remote_agent.samples.fields.guess import Guesser
 from remote_agent.samples.fields.leaves import Leaf
 from remote_agent.samples.fields.shapes import Shape
+from remote_agent.samples.fields.unnamed_ids import looks_like_ids
 
 # Where the model's turn begins in a rendered conversation.
 ASSISTANT_HEADER = re.compile(
@@ -18,6 +20,12 @@ ASSISTANT_HEADER = re.compile(
     r"|<\|im_assistant\|>assistant<\|im_middle\|>|<\|start\|>assistant(?=<\|channel\|>analysis)|\]~b\]ai\n"
     r"|<\|open\|>message role=\"?assistant\"?<\|sep\|>|<longcat_assistant>|<role>ASSISTANT</role>|<\|message_model\|>"
     r"|<\|CHATBOT_TOKEN\|>|<seed:bos>assistant\n"
+)
+_USER_TURN = compile_later(
+    r"(?:<\|im_start\|>user(?:\n|<\|im_sep\|>)|<\|(?:start_header_id|header_start)\|>user<\|\w+\|>|<｜User｜>|<\|user\|>"
+    r"|<start_of_turn>user\n|<\|turn>user\n|\[INST\]|<\|im_user\|>user<\|im_middle\|>|<\|start\|>user<\|message\|>)"
+    r"(.*?)(?=<[|｜][\w▁]+[|｜]>|<end_of_turn>|<turn\|>|\[/INST\])",
+    re.S,
 )
 _IGNORED = -100  # a label that is left out of the loss
 
@@ -28,6 +36,9 @@ def with_token_ids(shape: Shape, guesser: Guesser) -> Shape:
     def find(ranks: dict[str, int], accept: Callable[[Leaf], bool] = _holds_ids) -> str:
         return guesser.best(ranks, accept)
 
+    content = guesser.leaves.get(shape.content)
+    if content and (looks_like_ids(content.values) or (_is_named_as_ids(content) and _holds_ids(content))):
+        shape = shape._replace(content="", token_ids=content.path)
     ids = shape.token_ids
     if not ids and shape.name in ("guessed", "chosen"):
         ids = find(names.ANSWER_IDS) or find(names.SEQUENCE_IDS)
@@ -38,6 +49,10 @@ def with_token_ids(shape: Shape, guesser: Guesser) -> Shape:
         prompt_ids=shape.prompt_ids or find(names.PROMPT_IDS, lambda leaf: leaf.path != ids and _holds_ids(leaf)),
         mask=shape.mask or find(names.MASK) or find(names.PROMPT_LENGTH, lambda leaf: leaf.holds(int)),
     )
+
+
+def _is_named_as_ids(leaf: Leaf) -> bool:
+    return leaf.own_words[-1:] in (("id",), ("token",))
 
 
 def _holds_ids(leaf: Leaf) -> bool:
@@ -73,6 +88,11 @@ def split_rendered(text: str) -> tuple[str | None, str]:
     """A whole conversation, as what led to the model's last turn, and that turn."""
     start = max((header.end() for header in ASSISTANT_HEADER.finditer(text)), default=0)
     return text[:start] or None, text[start:]
+
+
+def last_asked_in(rendered: str) -> str | None:
+    """The user's last words in a rendered conversation, if its template is known."""
+    return next(reversed(_USER_TURN.findall(rendered)), None)
 
 
 @functools.lru_cache(maxsize=64)
