@@ -12,6 +12,7 @@ from remote_agent.samples.fields.layout import Layout
 from remote_agent.samples.fields.names import names_a_copy
 from remote_agent.samples.fields.paths import Path, Steps, path
 from remote_agent.samples.fields.token_ids import ASSISTANT_HEADER, may_begin_with_the_prompt, split_ids, split_rendered
+from remote_agent.samples.fields.unnamed_ids import are_written_out, looks_like_ids
 from remote_agent.samples.fields.values import as_json, describe_call, last_asked, text_of, turns_of
 
 _FAILED = frozenset(("error", "errored", "failed", "canceled", "cancelled", "expired", "skipped", "NaN happened"))
@@ -25,6 +26,7 @@ _ABORTED = frozenset(
 _TURN = re.compile(r"\[\w+=")
 _LONG_CONVERSATION = 40  # messages
 _FEWEST_IDS = 4  # an empty answer still has its end tokens
+_SURELY_IDS = 16  # numbers, in a field that otherwise holds text
 _NO_ERROR = ("none", "null", "ok", "false", "n/a", "nan", "0", "success")
 
 
@@ -44,6 +46,7 @@ class Generation:
     _asked: str | None = None
     _rendered_prompt: str | None = None
     _prompt_ids: list[int] | None = None
+    _ids_for_text: list[int] | None = None
     _answer_length: int | None = None  # in token ids
 
     def __init__(self, layout: Layout, record: dict[str, Any], steps: Steps = ()) -> None:
@@ -52,24 +55,39 @@ class Generation:
         self.steps = steps
         reasoning, content, finish = self.first(layout.reasoning), self.first(layout.content), self.first(layout.finish)
         self.reasoning: str | None = reasoning if type(reasoning) is str else text_of(reasoning)
-        self.content: str | None = content if type(content) is str else text_of(content)
+        self.content: str | None = content if type(content) is str else self._text_of_content(content)
         finish = finish.get("type") if type(finish) is dict else finish
         self.finish: str | None = finish if type(finish) is str else text_of(finish)
         self.ending = _ending(self.finish) if self.finish else ""
         if layout.shape.templated and self.content:
             self._rendered_prompt, self.content = split_rendered(self.content)
-        elif layout.token_ids and not (self.content or self.reasoning):
+        elif (layout.token_ids and not (self.content or self.reasoning)) or self._ids_for_text:
             self._decode()
+
+    def _text_of_content(self, content: Any) -> str | None:
+        """A job that is resumed with a mended script may save token ids where it used to save text."""
+        if type(content) is not list:
+            return text_of(content)
+        if self.layout.content == self.layout.token_ids:
+            return None
+        if len(content) >= _SURELY_IDS and self.layout.holds_texts and looks_like_ids([content]):
+            self._ids_for_text = content
+            return None
+        return text_of(content)
 
     def _decode(self) -> None:
         layout, ids = self.layout, self.token_ids
+        if ids is None and not layout.content:
+            stored = self.first(layout.token_ids)
+            self.content = stored if type(stored) is str and not are_written_out([stored]) else None
         if not ids or (self.content is not None and (len(ids) < _FEWEST_IDS or self.tool_calls)):
             return
         self._prompt_ids, answer = split_ids(ids, self.first(layout.mask), self.first(layout.prompt_ids))
         self._answer_length = len(answer)
         self.content = layout.decode(answer, True) if layout.decode else None
         self.is_decoded = self.content is not None
-        if self.content and self._prompt_ids is None and may_begin_with_the_prompt(layout.token_ids[0].text):
+        key = (layout.content if self._ids_for_text else layout.token_ids)[0].text
+        if self.content and self._prompt_ids is None and may_begin_with_the_prompt(key):
             self._rendered_prompt, self.content = split_rendered(self.content)
 
     @property
@@ -132,7 +150,7 @@ class Generation:
 
     @property
     def token_ids(self) -> list[Any] | None:
-        ids = self.first(self.layout.token_ids)
+        ids = self._ids_for_text or self.first(self.layout.token_ids)
         return ids if type(ids) is list else None
 
     @property

@@ -62,6 +62,7 @@ class Layout:
         in_use["content"] = _in_use((*self.content, *self.token_ids), seen)
         self.fields = {name: text for name in FIELDS if (text := in_use[name] or defaults.get(name))}
         self.events = find_events(records, self.content, self.fields.get("prompt", ""))
+        self.holds_texts = any(type(option.get(*each)) is str for option in self.content for each in seen)
         self.has_unique_ids = not self._repeats_ids(records)
         self.always_thinks = self._always_thinks(seen)  # so that a text with no closing tag never left its thinking
 

@@ -38,7 +38,7 @@ def with_token_ids(shape: Shape, guesser: Guesser) -> Shape:
 
     content = guesser.leaves.get(shape.content)
     if content and (looks_like_ids(content.values) or (_is_named_as_ids(content) and _holds_ids(content))):
-        shape = shape._replace(content="", token_ids=content.path)
+        shape = shape._replace(token_ids=content.path)  # it stays the content too, for any record with text there
     ids = shape.token_ids
     if not ids and shape.name in ("guessed", "chosen"):
         ids = find(names.ANSWER_IDS) or find(names.SEQUENCE_IDS)

@@ -20,6 +20,7 @@ from remote_agent.samples.files.records import Cursor, Item, start_of_last
 from remote_agent.samples.files.streams import Missing, Source, open_regular
 
 Study = Callable[[Layout, List[Dict[str, Any]]], None]  # notes the habits of a new layout
+_MANY_RECORDS = 40
 _EDGE = 256
 _REST_FACTOR = 10
 
@@ -79,6 +80,8 @@ class Follower:
         self._seen: tuple[int, ...] | None = None
         self._edges: list[tuple[int, bytes]] = []
         self._rest_until = 0.0
+        self._settle_from = 0  # the size at which a growing file's fields are next looked at
+        self._owes_settling = False
         self._is_worth_retrying = False  # the problem was in reaching the file, and not in what it holds
 
     @property
@@ -188,7 +191,8 @@ class Follower:
         file = open_regular(self.path)
         status = os.fstat(file.fileno())
         seen = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns)
-        if seen == self._seen and not self._is_worth_retrying:
+        is_quiet = seen == self._seen
+        if is_quiet and not (self._is_worth_retrying or self._owes_settling):
             file.close()
             return False
         self._source = source = Source(self.path, file)
@@ -198,7 +202,8 @@ class Follower:
         self.problem, self._is_worth_retrying = None, False
         self.guessed_encoding = source.table.dialect.encoding if source.table else None
         self.planned = source.log.planned if source.log else None
-        if not self.is_settled:
+        self._owes_settling = not (self.is_settled or is_quiet) and self.size < self._settle_from
+        if not (self.is_settled or self._owes_settling):
             self._settle()
         if self.layout is None:
             self.close()
@@ -242,6 +247,8 @@ class Follower:
         if self.cursor.offset and not layout.reads_like(self.layout):
             raise FieldsChanged("later records show that the fields are others")
         self.layout, self.is_settled = layout, head.is_full
+        # Settling goes through all the records so far, which is too slow for every append of a quick job.
+        self._settle_from = self.size * 5 // 4 if len(head.records) >= _MANY_RECORDS else 0
 
     def _unchecked_in(self, records: list[dict[str, Any]], usual: Layout) -> tuple[str, ...]:
         """The answer of a record that is recognised by itself is checked after all."""

@@ -6,6 +6,7 @@ import os
 
 import pytest
 
+from remote_agent.samples.files import follower
 from remote_agent.samples.files.records import Cursor
 from remote_agent.samples.indexing import run as run_module
 from remote_agent.samples.indexing.pace import Pace
@@ -174,3 +175,16 @@ def test_the_rate_is_unknown_at_first_and_falls_when_nothing_comes():
 def test_one_long_wait_is_not_usual_but_the_waits_between_bursts_are():
     assert paced([*range(50), *range(400, 450)]).usual_gap == 1
     assert paced([burst + second for burst in (0, 400, 800) for second in range(30)]).usual_gap == 371
+
+
+def test_a_quick_job_has_its_fields_settled_a_few_times_and_once_more_when_it_rests(read, path, monkeypatch):
+    counts, settle = [], follower.settle
+    monkeypatch.setattr(follower, "settle", lambda records, how: counts.append(len(records)) or settle(records, how))
+    reader = read(map(row, range(50)))
+    for number in range(50, 150):
+        append(path, [row(number)])
+        reader.run.advance(60)
+    assert len(counts) < 8 and counts[-1] < 150 == reader.run.status().samples
+    reader.run.advance(60)
+    reader.run.advance(60)
+    assert counts[-1] == 150 != counts[-2]

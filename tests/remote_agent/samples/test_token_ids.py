@@ -162,3 +162,12 @@ def test_ids_beside_a_text_that_they_cannot_spell_are_named(read):
     (unchecked,) = read([{"text": text, "predicted_ids": ANSWER * 9} for text in texts]).file.unchecked
     assert "predicted_ids" in unchecked
     assert read([{"text": text, "predicted_ids": encode(text)} for text in texts]).file.unchecked == ()
+
+
+@pytest.mark.parametrize("texts", [range(30), range(250), range(250, 300)], ids=["early", "late", "back to text"])
+def test_ids_and_texts_that_share_a_key_are_each_read_as_what_they_are(read, model, texts):
+    ids = encode("It is what two and two have always made, which is four.<|im_end|>")
+    records = [{"id": n, "prompt": f"Add {n}.", "response": f"It is {n}." if n in texts else ids} for n in range(300)]
+    assert f"{300 - len(texts)} samples with only token ids" in read(records).file.unchecked[0]
+    endings = [each.content.rpartition(" ")[2] for each in read(records, tokenizer=str(model)).samples]
+    assert endings == [f"{n}." if n in texts else "four." for n in range(300)]
