@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 Answer = TypeVar("Answer")
 TabName = Literal["Run", "Processes", "Samples", "GPUs", "Server", "Timeline", "Reader"]
+WIDE = 110  # columns, from which panes go side by side
 
 
 class Console(Protocol):

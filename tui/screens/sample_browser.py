@@ -7,9 +7,8 @@ from remote_agent.protocol.samples import ReadSample, Row, Sample, Where, codes_
 from remote_agent.protocol.session import Refusal
 from remote_agent.rpc.errors import HostError
 from tui.screens import sample_panes as panes
-from tui.screens.base import Base
+from tui.screens.base import WIDE, Base
 from tui.screens.keys import EARLY, USUAL, Key
-from tui.screens.tabs.tab import WIDE
 from tui.view.host_view import HostView
 from tui.view.run_view import RunView
 from widgets.row_list import Column, RowList

@@ -10,7 +10,7 @@ from remote_agent.live.changes import Topic
 from remote_agent.live.servers import ServerState
 from remote_agent.protocol.processes import Identity
 from remote_agent.protocol.samples import Sample
-from tui.screens.base import Base, TabName
+from tui.screens.base import WIDE, Base, TabName
 from tui.screens.keys import Key
 from tui.screens.target import Target
 from tui.view.host_view import HostView
@@ -25,7 +25,6 @@ TABS: dict[TabName, str] = {
     "Timeline": "timeline:TimelineTab",
 }
 EVERY_TAB: dict[TabName, str] = {**TABS, "Reader": "reader:ReaderTab"}  # Enter opens that one
-WIDE = 110  # columns
 
 
 class Tab(Container):
