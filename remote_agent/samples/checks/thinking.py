@@ -38,7 +38,8 @@ class Thinking(NamedTuple):
             return text[start:].strip(), ""
         end, resume = self.closings[0]
         # Each slice and each strip copies, so the usual line ends are left out of the slices.
-        end -= text[end - 1 : end] == "\n"
+        if text.endswith("\n", 0, end):
+            end -= 1
         return text[start:end].strip(), text[_SPACE.match(text, resume).end() :]  # type: ignore[union-attr]
 
 

@@ -66,14 +66,15 @@ class Generation:
 
     def _text_of_content(self, content: Any) -> str | None:
         """A job that is resumed with a mended script may save token ids where it used to save text."""
-        if type(content) is not list:
-            return text_of(content)
-        if self.layout.content == self.layout.token_ids:
-            return None
-        if len(content) >= _SURELY_IDS and self.layout.holds_texts and looks_like_ids([content]):
+        if type(content) is list and self._are_ids(content):
             self._ids_for_text = content
             return None
         return text_of(content)
+
+    def _are_ids(self, content: list[Any]) -> bool:
+        if self.layout.content == self.layout.token_ids:
+            return True
+        return len(content) >= _SURELY_IDS and self.layout.holds_texts and looks_like_ids([content])
 
     def _decode(self) -> None:
         layout, ids = self.layout, self.token_ids

@@ -171,3 +171,10 @@ def test_ids_and_texts_that_share_a_key_are_each_read_as_what_they_are(read, mod
     assert f"{300 - len(texts)} samples with only token ids" in read(records).file.unchecked[0]
     endings = [each.content.rpartition(" ")[2] for each in read(records, tokenizer=str(model)).samples]
     assert endings == [f"{n}." if n in texts else "four." for n in range(300)]
+
+
+def test_ids_under_the_contents_key_are_no_empty_answer_beside_reasoning_in_words(read):
+    ids = encode("It is what two and two have always made, which is four.")
+    records = [{"id": n, "reasoning": "Two and two.", "content": ids} for n in range(5)]
+    reader = read(records, fields={"content": "content", "reasoning": "reasoning"})
+    assert (reader.findings, reader.file.undecoded) == ({}, 5)
