@@ -8,11 +8,13 @@ import time
 from typing import Iterable
 
 from remote_agent.processes import procfs
+from remote_agent.processes.census import Census
 from remote_agent.processes.entry import Entry
 from remote_agent.processes.scan import parse, scan_with_psutil
 
 SLEEPERS_WITHIN = 5.0  # seconds
 READ_ANYWAY_AFTER = 60.0  # the kernel can take memory from a process that never runs
+LISTED_ANYWAY_AFTER = 1.5
 _BUSY_FOR = 3.0
 
 
@@ -24,7 +26,9 @@ class Glancer:
 
     def __init__(self) -> None:
         self.unread_for: dict[int, float] = {}  # seconds, of each sleeper that has just turned out to have changed
+        self._census = Census()
         self._names: list[str] = []
+        self._listed_at = -math.inf
         self._lines: dict[str, int] = {}  # the hash of each one's stat line
         self._entries: dict[int, Entry] = {}
         self._clocks: dict[str, tuple[int | None, float]] = {}  # each one's at its last reading, and when that was
@@ -40,7 +44,7 @@ class Glancer:
         self._entries, self.unread_for = self._entries.copy(), {}  # earlier snapshots keep the old one
         self._busy = {name: until for name, until in self._busy.items() if until > now}
         often = {name for name in (*self._busy, *map(str, attended)) if name in self._lines}
-        new, ended = self._list()
+        new, ended = self._list(now)
         for name in dict.fromkeys((*new, *often, *self._sleepers_due(now))):
             was_known = name in self._lines
             entry = self._read(name, now)
@@ -58,9 +62,11 @@ class Glancer:
         self._glanced_at = now
         return self._entries
 
-    def _list(self) -> tuple[list[str], set[int]]:
+    def _list(self, now: float) -> tuple[list[str], set[int]]:
         """Those that are new, and those that have gone."""
-        names = os.listdir("/proc")
+        if not self._census.has_changed() and now - self._listed_at < LISTED_ANYWAY_AFTER:
+            return [], set()
+        names, self._listed_at = os.listdir("/proc"), now
         if names == self._names:
             return [], set()
         self._names = names

@@ -55,9 +55,9 @@ class JobFinder:
         listeners = [(look.entry, end) for look in looks for end in _sockets(look, sockets) if not end.peer_port]
 
         self._workers = {identity for identity in self._workers | on_gpu if identity in self._looks}
-        for look in notable:
-            if look.is_at_work or (tees and _holdings(look, tees).samples):
-                self._workers.add(look.entry.identity)
+        self._workers.update(look.entry.identity for look in notable if look.is_at_work)
+        feeders = self._looks.writing_to(tees)
+        self._workers.update(look.entry.identity for look in feeders if _holdings(look, tees).samples)
         for look in filter(None, map(self._looks.get, self.named)):
             if self._was_named(look.entry):
                 self._workers.add(look.entry.identity)

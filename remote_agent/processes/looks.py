@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 import time
-from typing import Collection, NamedTuple, Sequence
+from typing import Collection, Iterable, NamedTuple, Sequence
 
-from remote_agent.processes import clients
+from remote_agent.processes import clients, procfs
 from remote_agent.processes import descriptors as held
 from remote_agent.processes.entry import Entry
 from remote_agent.processes.file_names import ROWS_FILE, names_samples
@@ -44,14 +44,19 @@ class Look(NamedTuple):
     is_at_work: bool = False  # its files or its arguments make it a job
     is_a_driver: bool = False  # of Ray
     is_tee: bool = False
+    clock: int | None = None  # its CPU clock just before the look, if it was young
 
     @property
     def is_notable(self) -> bool:
-        """It may be a job, feed one's tee, or be andon."""
+        """It may be a job, a job's tee, or andon."""
         if self.network is not None or self.is_computing or self.is_at_work or self.is_tee:
             return True
-        has_a_pipe = any(item.writable and item.target.startswith("pipe:") for item in self.descriptors)
-        return has_a_pipe or program_of(self.entry).kind == "andon"
+        return program_of(self.entry).kind == "andon"
+
+    @property
+    def pipes(self) -> set[str]:
+        """Those that it writes to."""
+        return {item.target for item in self.descriptors if item.writable and item.target.startswith("pipe:")}
 
 
 class Looks:
@@ -60,6 +65,7 @@ class Looks:
     def __init__(self) -> None:
         self.every: dict[int, Look] = {}
         self.notable: dict[int, Look] = {}
+        self._writers: dict[str, set[int]] = {}  # of each pipe
         self._settled: dict[int, Entry] = {}
         self._waiting: dict[int, Entry] = {}  # the unlikely ones that were due at the last refresh
 
@@ -69,6 +75,9 @@ class Looks:
     def get(self, identity: Identity) -> Look | None:
         look = self.every.get(identity[0])
         return look if look and look.entry.start == identity[1] else None
+
+    def writing_to(self, pipes: Iterable[str]) -> list[Look]:
+        return [self.every[pid] for pipe in pipes for pid in self._writers.get(pipe, ())]
 
     def in_full(self, identity: Identity) -> Look | None:
         look = self.get(identity)
@@ -118,21 +127,30 @@ class Looks:
                     due.append(entry)
             elif last.age > SETTLED:
                 settled[entry.pid] = entry
-            elif _wants_a_last_look(last, now):
-                due.append(entry)
+            elif _has_come_of_age(last, now):
+                if last.clock is None or last.clock != procfs.cpu_clock(entry.pid):
+                    due.append(entry)
+                else:
+                    settled[entry.pid] = entry
         return due
 
     def _keep(self, look: Look) -> None:
         pid = look.entry.pid
+        self._forget(pid)
         self.every[pid] = look
         if look.is_notable:
             self.notable[pid] = look
-        else:
-            self.notable.pop(pid, None)
+        for pipe in look.pipes:
+            self._writers.setdefault(pipe, set()).add(pid)
 
     def _forget(self, pid: int) -> None:
-        for table in (self.every, self.notable, self._settled):
-            table.pop(pid, None)
+        look = self.every.pop(pid, None)
+        for pipe in look.pipes if look else ():
+            self._writers[pipe].remove(pid)
+            if not self._writers[pipe]:
+                del self._writers[pipe]
+        self.notable.pop(pid, None)
+        self._settled.pop(pid, None)
 
 
 def _may_change_unseen(look: Look, workers: Collection[Identity]) -> bool:
@@ -142,8 +160,8 @@ def _may_change_unseen(look: Look, workers: Collection[Identity]) -> bool:
     return look.age <= SETTLED and look.is_likely
 
 
-def _wants_a_last_look(look: Look, now: float) -> bool:
-    """A young sleeper that is unlikely to be a job gets one more, when it has come of age."""
+def _has_come_of_age(look: Look, now: float) -> bool:
+    """A young sleeper that is unlikely to be a job then gets one more look, if it has run at all."""
     return now - look.at >= _LOOK_AGAIN and look.age + now - look.at > SETTLED
 
 
@@ -156,12 +174,14 @@ def _look_at(entry: Entry, now: float, likely: bool) -> Look:
     program, age = program_of(entry), time.time() - started_at(entry)
     if entry.kernel or (program.kind != "runs" and program.title != "tee"):
         return Look(entry, now, age, likely)
+    clock = procfs.cpu_clock(entry.pid) if age <= SETTLED else None
     found = held.descriptors(entry.pid)
     network = network_of(entry.pid) if any(item.target.startswith("socket:") for item in found) else None
-    look = Look(entry, now, age, likely, found, network, program.kind == "runs" and is_computing(found), True)
+    computes = program.kind == "runs" and is_computing(found)
+    look = Look(entry, now, age, likely, found, network, computes, is_skimmed=True, clock=clock)
     if likely or any(_is_a_lead(item.target) for item in found):
         return _with_files(look)
-    return look if look.is_notable or open_nodes(found) else look._replace(descriptors=())
+    return look if look.is_notable or look.pipes or open_nodes(found) else look._replace(descriptors=())
 
 
 @functools.lru_cache(maxsize=256)

@@ -4,16 +4,28 @@ from __future__ import annotations
 
 import threading
 from functools import cached_property
-from typing import Callable, Iterator, Mapping
+from typing import Callable, Dict, Iterator, Mapping, Optional
 
 from remote_agent.processes.entry import Entry
 from remote_agent.protocol.processes import Identity
 
 
+class _Links(Dict[Identity, Optional[Identity]]):
+    """Each process's first parent. Snapshots share them for as long as no process is new."""
+
+    @cached_property
+    def children(self) -> dict[Identity, list[Identity]]:
+        children: dict[Identity, list[Identity]] = {}
+        for child, parent in self.items():
+            if parent:
+                children.setdefault(parent, []).append(child)
+        return children
+
+
 class Snapshot:
     def __init__(self, entries: Mapping[int, Entry], links: Mapping[Identity, Identity | None]) -> None:
         self.entries = entries
-        self._links = links
+        self._links = links if isinstance(links, _Links) else _Links(links)
 
     def get(self, identity: Identity) -> Entry | None:
         entry = self.entries.get(identity[0])
@@ -63,13 +75,9 @@ class Snapshot:
                 yield entry
             pending += self._children.get(identity, [])[::-1]
 
-    @cached_property
+    @property
     def _children(self) -> dict[Identity, list[Identity]]:
-        children: dict[Identity, list[Identity]] = {}
-        for child, parent in self._links.items():
-            if parent:
-                children.setdefault(parent, []).append(child)
-        return children
+        return self._links.children
 
 
 class Lineage:
@@ -79,7 +87,7 @@ class Lineage:
         self._scope = scope
         self._narrow = narrow
         self._scope_identity: Identity | None = None
-        self._links: dict[Identity, Identity | None] = {}
+        self._links = _Links()
         self._lock = threading.Lock()
         self._tidy_at = 0
 
@@ -89,7 +97,7 @@ class Lineage:
             new = [entry for entry in entries.values() if entry[:2] not in self._links]
             if new:
                 # Copied, because earlier snapshots still read the old links.
-                self._links = dict(self._links)
+                self._links = _Links(self._links)
                 for entry in new:
                     parent = present.parent(entry)
                     self._links[entry.identity] = parent.identity if parent else None
@@ -107,7 +115,7 @@ class Lineage:
             if identity not in kept:
                 parent = kept[identity] = self._links.get(identity)
                 wanted += [parent] if parent else []
-        self._links = dict(sorted(kept.items()))
+        self._links = _Links(sorted(kept.items()))
         self._tidy_at = 2 * len(kept) + 100
 
     def _within_scope(self, snapshot: Snapshot) -> Snapshot:

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from remote_agent.processes import glancing, procfs
+from remote_agent.processes import census, glancing, procfs
 from remote_agent.processes.glancing import Glancer
 from tests.support.lab import is_paused, state_of
 from tests.support.waiting import wait_for
@@ -74,3 +74,34 @@ def test_a_sleeper_is_seen_to_lose_its_parent_though_it_never_ran(lab, clock, is
         parent.wait()
     clock.now += glancing.SLEEPERS_WITHIN
     assert glancer.glance(())[child.pid].ppid == child.ppid() != parent.pid
+
+
+@pytest.fixture
+def steady_count(monkeypatch):
+    """As when every birth or end is made up for by another somewhere on the host."""
+    monkeypatch.setattr(census, "os", SimpleNamespace(stat=lambda path: SimpleNamespace(st_nlink=100)))
+
+
+def test_a_birth_shows_at_once_though_the_count_is_the_same(lab, clock, steady_count):
+    glancer = Glancer()
+    glancer.glance(())
+    assert sleeper(lab).pid in glancer.glance(())
+
+
+def test_an_end_that_the_count_hides_shows_at_the_second_glance(lab, clock, steady_count, monkeypatch):
+    monkeypatch.setattr(census, "_newest_id", lambda: 500)
+    leaver, glancer = sleeper(lab), Glancer()
+    glancer.glance(())
+    leaver.kill()
+    leaver.wait()
+    clock.now += 1
+    assert leaver.pid in glancer.glance(())
+    clock.now += 1
+    assert leaver.pid not in glancer.glance(())
+
+
+@pytest.mark.parametrize("line", [None, b"0.00 0.00 0.00 0/0 0\n"], ids=["unreadable", "a sandbox's"])
+def test_a_kernel_that_does_not_name_its_newest_process_is_always_listed(steady_count, monkeypatch, line):
+    monkeypatch.setattr(procfs, "read", lambda path: line)
+    counter = census.Census()
+    assert counter.has_changed() and counter.has_changed()
