@@ -13,7 +13,7 @@ from textual.widget import Widget
 
 from widgets.sanitise import one_line
 from widgets.spans import Line, Span, fit
-from widgets.tones import style_of
+from widgets.tones import is_only_ink, style_of
 from widgets.wrapping import wrap
 
 _SCREENS_KEPT = 4
@@ -99,7 +99,7 @@ class Canvas(Widget):
 
     def render_line(self, y: int) -> Strip:
         width = self._drawn_for[0] if self._drawn_for else 0
-        line = fit(self._lines[y] if y < len(self._lines) else (), width)
+        line = fit(_merged(self._lines[y]) if y < len(self._lines) else (), width)
         return Strip([Segment(text, self._style(tones)) for text, tones in line if text], width)
 
     def notify_style_update(self) -> None:
@@ -112,6 +112,17 @@ class Canvas(Widget):
             styles = (style_of(tone, theme, background) for tone in tones.split())
             self._tone_styles[tones] = Style.combine([self.rich_style, *styles])
         return self._tone_styles[tones]
+
+
+def _merged(line: Line) -> list[Span]:
+    """The same to the eye in fewer spans, since each costs the painter and the terminal alike."""
+    runs: list[Span] = []
+    for text, tone in line:
+        if runs and (runs[-1][1] == tone or (not text.strip(" ") and is_only_ink(tone) and is_only_ink(runs[-1][1]))):
+            runs[-1] = (runs[-1][0] + text, runs[-1][1])
+        elif text:
+            runs.append((text, tone))
+    return runs
 
 
 def explain_emptiness(text: str, width: int, height: int) -> list[Line]:

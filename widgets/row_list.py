@@ -63,6 +63,7 @@ class RowList(Canvas, can_focus=True):
         self._top = 0
         self._outside = (0, 0)
         self._empty = ""
+        self._fitted: dict[tuple[Line, int, bool], list[Span]] = {}  # the cells as last drawn: few change
 
     def show(
         self,
@@ -125,9 +126,16 @@ class RowList(Canvas, can_focus=True):
         rest = max(1, width - 3 - sum(column.width + 1 for _, column in shown))
         rest = max(1, rest // max(1, sum(not column.width for _, column in shown)))
 
+        spare = width - 3 - sum((column.width or rest) + 1 for _, column in shown)
+        before, self._fitted = self._fitted, {}
+
         def row(cells: Sequence[Cell]) -> list[Span]:
-            fitted = (fit(spans_of(cells[number]), column.width or rest, column.right) for number, column in shown)
-            return [span for cell in fitted for span in (*cell, (" ", ""))]
+            line = []
+            for number, column in shown:
+                key = (tuple(spans_of(cells[number])), column.width or rest, column.right)
+                self._fitted[key] = before.get(key) or [*fit(*key), (" ", "")]
+                line += self._fitted[key]
+            return line
 
         above, below = self._outside
         total = above + len(self.keys) + below
@@ -137,7 +145,8 @@ class RowList(Canvas, can_focus=True):
         ] * self._header_height
         for y, key in enumerate(self.keys[self._top : self._top + room]):
             gutter = [("›" if key == self.cursor else " ", "accent"), ("●" if key in self.marks else " ", "warn")]
-            line = fit([*gutter, *row(self._cells(key))], width - 1)
+            line = [*gutter, *row(self._cells(key))]
+            line = [*line, (" " * spare, "")] if spare >= 0 else fit(line, width - 1)
             if key == self.cursor:
                 line = [(text, f"{tone} {'cursor' if self.has_focus else 'resting'}") for text, tone in line]
             lines.append([*line, rail[y]])

@@ -21,4 +21,6 @@ def sanitise(text: str) -> str:
 
 
 def one_line(text: str) -> str:
+    if text.isascii() and text.isprintable():
+        return text
     return sanitise(text).replace("\n", "↵").replace("\t", " ")

@@ -5,6 +5,7 @@ No tone that carries meaning differs by colour alone: there is also a glyph, a w
 """
 
 from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
 
 from rich.style import Style
@@ -40,6 +41,12 @@ TONES = {
     "added": Tone("text-success", wash="success", wash_strength=0.18, style="underline"),
     "removed": Tone("text-error", wash="error", wash_strength=0.18, style="strike"),
 }
+
+
+@cache
+def is_only_ink(tones: str) -> bool:
+    """A blank looks the same with them as without."""
+    return all(TONES[name].wash is None and TONES[name].style in ("", "bold") for name in tones.split())
 
 
 def style_of(name: str, theme: Mapping[str, str], background: Color) -> Style:

@@ -21,6 +21,7 @@ class ProcessTable:
         self.processes: dict[int, Process] = {}
         self.jobs: tuple[Job, ...] = ()
         self.boot = ""
+        self.read_at = 0.0  # by the host's clock
         self.shape_of_tree = 0  # goes up whenever a process comes, goes or moves
         self._host = host
         self._request = WatchProcesses(options.pace, options.roots, options.is_one_look, options.most_cpu)
@@ -66,7 +67,7 @@ class ProcessTable:
             yield delta.load
 
     def _apply(self, delta: TableDelta) -> None:
-        self._clock_offset = delta.now - time.time()
+        self.read_at, self._clock_offset = delta.now, delta.now - time.time()
         for pid in delta.removed:
             self.processes.pop(pid, None)
         self.processes.update((process.pid, process) for process in delta.added)

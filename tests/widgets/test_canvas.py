@@ -42,3 +42,13 @@ async def test_what_is_on_screen_is_what_a_whole_repaint_would_give(change):
         kept = await on_screen()
         pane.refresh()
         assert before != kept == await on_screen()
+
+
+async def test_a_blank_joins_its_neighbour_only_where_that_cannot_be_seen():
+    app, pane = App(), Lines()
+    line = [("a", "dim"), (" ", ""), ("b", "dim"), (" ", "cursor"), ("c", "added"), (" ", ""), ("d", "bad"), ("e", "")]
+    async with app.run_test(size=(8, 2)) as pilot:
+        await app.mount(pane)
+        pane.show([line])
+        await pilot.pause()
+        assert [segment.text for segment in pane.render_line(0)] == ["a b", " ", "c", " ", "d", "e"]

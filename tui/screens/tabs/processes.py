@@ -81,6 +81,9 @@ class ProcessesTab(Tab):
         if topic not in ("all", "processes", "tick"):
             return
         table = self.host.table
+        if topic == "tick" and self._keys:  # no row changes without news
+            self._attend_to_view()
+            return
         if table.boot != self._boot:
             self._start_afresh()
         self._marks = {identity for identity in self._marks if table.get(identity)}
@@ -103,10 +106,13 @@ class ProcessesTab(Tab):
         )
         self.rows.show(self._keys, lambda key: self._cells(processes.get(key[0]), key), why)
         self._remember_cursor()
-        self._attend(tuple(key[0] for key in self.rows.in_view))
+        self._attend_to_view()
 
     def hide(self) -> None:
         self._attend(())
+
+    def _attend_to_view(self) -> None:
+        self._attend(tuple(key[0] for key in self.rows.in_view))
 
     def _attend(self, pids: tuple[int, ...]) -> None:
         if self.host.connection.is_up and (pids, self.host.client.hello) != self._attended:
@@ -162,7 +168,7 @@ class ProcessesTab(Tab):
             (units.percent(process.cpu), "" if process.cpu else "dim"),
             units.size(process.memory or None),
             units.size(self._gpu_memory.get(process.pid)),
-            (units.duration(self.host.table.now - process.started), "dim"),
+            (units.duration(self.host.table.read_at - process.started), "dim"),
             [
                 (stem, "faint"),
                 (f"▸ +{branch.hidden} " if branch.hidden else "", "accent"),
