@@ -8,7 +8,7 @@ import sys
 import threading
 from typing import TYPE_CHECKING
 
-from remote_agent.boot import Bundle
+from remote_agent.boot import SAMPLES_WORKER, Bundle
 from remote_agent.processes import procfs
 from remote_agent.processes.handles import has_pidfd
 from remote_agent.processes.presenting import user_name
@@ -90,7 +90,7 @@ def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:
     _take_term_as_end_of_input(incoming)
     outbox = Outbox(outgoing, frames.WINDOW)
     link = Call(0, outbox)
-    samples = Relay(bundle, "remote_agent.samples.serving.worker", encode(settings), outbox)
+    samples = Relay(bundle, SAMPLES_WORKER, encode(settings), outbox)
     link.send(hello())  # first, so that the rest gets ready while the greeting and the first request travel
     if settings.expected:
         samples.start_early()

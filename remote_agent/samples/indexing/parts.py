@@ -37,7 +37,7 @@ def read_in_parts(run: RunIndexer, call: Call, bundle: Bundle) -> bool:
     starts = _starts(shard)
     if not starts:
         return False
-    follower, workers = shard.follower, []
+    follower, workers, bundle = shard.follower, [], bundle.with_bytecode()
     try:
         for start, end in zip(starts, [*starts[1:], None]):
             workers.append(Worker(bundle, __name__, encode(IndexPart(follower.path, run.spec.reading, start, end))))

@@ -62,4 +62,5 @@ def test_if_a_further_worker_fails_the_file_is_still_checked_exactly_once(tmp_pa
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(4), raising=False)
     call = SimpleNamespace(check=lambda: None, send=lambda message: None)
     broken = SimpleNamespace(preamble=lambda role, argument: b"raise SystemExit\n")
+    broken.with_bytecode = lambda: broken
     assert check(CheckRun(RunSpec((str(path),))), call, broken).tally == (((), 3000),)
