@@ -82,7 +82,10 @@ def steady_count(monkeypatch):
     monkeypatch.setattr(census, "os", SimpleNamespace(stat=lambda path: SimpleNamespace(st_nlink=100)))
 
 
-def test_a_birth_shows_at_once_though_the_count_is_the_same(lab, clock, steady_count):
+@pytest.mark.parametrize("has_cpu_clocks", [True, False])
+def test_a_birth_shows_at_once_though_the_count_is_the_same(lab, clock, steady_count, monkeypatch, has_cpu_clocks):
+    if not has_cpu_clocks:
+        monkeypatch.setattr(procfs, "cpu_clock", lambda pid: None)
     glancer = Glancer()
     glancer.glance(())
     assert sleeper(lab).pid in glancer.glance(())
