@@ -1,4 +1,5 @@
 import signal
+import sys
 
 from textual._compositor import Compositor
 
@@ -80,6 +81,14 @@ async def test_a_paused_process_with_term_pending_says_so(lab):
         parent.terminate()
         await console.press("2")
         await console.sees("TERM pending")
+
+
+async def test_long_options_of_an_interpreter_leave_room_for_what_it_runs(lab):
+    lab.start(sys.executable, "-u", *20 * ("-W", "ignore::DeprecationWarning"), lab.script(name="far_off.py"))
+    lab.wait_until_ready(1)
+    async with open_console() as console:
+        await console.press("2")
+        await console.sees(" -u -W … far_off.py")
 
 
 async def test_a_new_reading_repaints_only_the_lines_that_changed(monkeypatch):

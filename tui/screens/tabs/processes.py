@@ -34,6 +34,7 @@ _COLUMNS = (
     Column("AGE", 4, right=True, needs=66),
     Column("COMMAND"),
 )
+_LONGEST_LEAD = 24  # of an interpreter and its options, so that they never push what it runs out of view
 Order = Literal["start", "CPU", "memory", "GPU memory", "name"]
 _ORDERS: tuple[Order, ...] = get_args(Order)
 _STATE_TONES: dict[State, str] = {
@@ -261,7 +262,10 @@ def _command(process: Process, tone: str, is_narrow: bool) -> list[tuple[str, st
     program, space, rest = process.command.partition(" ")
     text = f"{program.rpartition('/')[2] if program.startswith('/') else program}{space}{rest}"
     before, title, after = text.partition(process.title)
-    before = "" if title and is_narrow else before
+    if title and is_narrow:
+        before = ""
+    elif title and len(before) > _LONGEST_LEAD:
+        before = f"{before[:_LONGEST_LEAD].rpartition(' ')[0]} … ".lstrip()
     return [(before, tone or ("dim" if title else "")), (title, tone), (after, "dim")]
 
 
