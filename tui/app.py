@@ -55,7 +55,6 @@ class Andon(App[None]):
         live.notify = self.config.where_to_notify()
         self.views = {host.name: HostView(live, host, self.say) for host in live.named_hosts}
         self.key_queue = KeyQueue(self, super().on_event)
-        self._armed: set[str] = set()
         self.register_theme(THEME)
         if self.config.theme and self.config.theme not in self.available_themes:
             raise Refusal(f"{config_path()}: theme should be one of {', '.join(sorted(self.available_themes))}.")
@@ -134,15 +133,10 @@ class Andon(App[None]):
             self.push_screen(NewsDialog(view, news))
 
     def _ring_for_guards(self, host: LiveHost) -> None:
-        for guard in host.guards.every:
-            if guard.is_noteworthy and guard.id in self._armed:
-                self.bell()
-                if self._driver:  # OSC 9, the notification that most terminals show
-                    self._driver.write(f"\x1b]9;andon, {one_line(f'{host.name}: {guard.headline}')}\x07")
-            if guard.state == "armed":
-                self._armed.add(guard.id)
-            else:
-                self._armed.discard(guard.id)
+        for guard in host.guards.take_just_fired():
+            self.bell()
+            if self._driver:  # OSC 9, the notification that most terminals show
+                self._driver.write(f"\x1b]9;andon, {one_line(f'{host.name}: {guard.headline}')}\x07")
 
     def _host_screen(self, host: LiveHost, tab: TabName) -> HostScreen:
         name = _screen_name(host, tab)

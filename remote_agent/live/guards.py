@@ -18,6 +18,7 @@ class Guards:
         self.feed: Feed[list[GuardState]] = Feed()
         self._host = host
         self._saved = saved
+        self._just_fired: dict[str, GuardState] = {}
 
     @property
     def every(self) -> list[GuardState]:
@@ -36,6 +37,11 @@ class Guards:
             self._saved.save_guards_told_of(key, list(every))
         return news
 
+    def take_just_fired(self) -> list[GuardState]:
+        """Those that were seen armed, and have fired or failed since this was last asked."""
+        fired, self._just_fired = self._just_fired, {}
+        return list(fired.values())
+
     async def follow(self, changed: Callable[[], None]) -> None:
         await self.feed.follow(self._states, changed)
 
@@ -47,4 +53,6 @@ class Guards:
             if found.are_unchanged and self.feed.value is not None:
                 self.feed.put(self.feed.value)  # still fresh, and nobody need be told
             else:
-                yield read_records(found.records, self._host)
+                states, armed = read_records(found.records, self._host), {guard.id for guard in self.armed}
+                self._just_fired.update((each.id, each) for each in states if each.is_noteworthy and each.id in armed)
+                yield states

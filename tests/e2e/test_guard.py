@@ -18,7 +18,8 @@ from tests.support.relay import Relay
 from tests.support.runs import client
 from tests.support.sshd import Sshd
 from tests.support.terminal import Terminal
-from tests.support.waiting import wait_for
+from tests.support.waiting import eventually, wait_for
+from tui.app import Andon
 from tui.guards.rules import parse_rule
 from tui.hosts.address import Address
 from tui.storage import debug_log
@@ -250,6 +251,26 @@ def test_an_open_console_rings_and_notifies(lab, feed, tmp_path):
         feed("b" * 10)
         terminal.sees("10 of the last 10 samples leaked")
         wait_for(lambda: b"\x07\x1b]9;andon, local: Logged at" in (tmp_path / "bytes").read_bytes(), "the notification")
+
+
+async def test_a_guard_that_fires_while_the_console_starts_rings_once(lab, feed, andon, monkeypatch):
+    lab.job(JOB, "a")
+    lab.wait_for_mark("a")
+    andon("guard", lab.token, *RULE, "--detach", "--yes")
+    rings = []
+    monkeypatch.setattr(Andon, "bell", lambda app: rings.append(app))
+
+    async def fire(live):
+        guards = live.hosts["local"].guards
+        await eventually(lambda: guards.armed, "the guard to be seen")
+        feed("b" * 10)
+        await eventually(lambda: not guards.armed, "the guard to fire")
+
+    async with open_console(before=fire) as console:
+        await console.sees("10 of the last 10 samples leaked")
+        table = console.app.live.hosts["local"].table.feed
+        await console.until(lambda before=table.value: table.value is not before)
+        assert len(rings) == 1
 
 
 async def test_a_guard_that_raises_says_so_and_is_not_taken_for_killed(lab, bugs, andon):

@@ -63,13 +63,18 @@ class Console:
 
 
 @contextlib.asynccontextmanager
-async def showing(hosts, size=(160, 45), history=None, config=None, saved=None, access=None, guide=None, **options):
+async def showing(
+    hosts, size=(160, 45), history=None, config=None, saved=None, access=None, guide=None, before=None, **options
+):
+    """``before`` is awaited with the model, which runs ahead of the first screen as it does at a slow launch."""
     fleet = Fleet(config or Config(), access)
     live = LiveFleet(fleet, saved or SavedState(), history=history)
     try:
         for host in hosts:
             fleet.add(host)
             live.add(host.name, Options(**options))
+        if before:
+            await before(live)
         app = Andon(live, guide)
         async with app.run_test(size=size, notifications=True) as pilot:
             yield Console(app, pilot)
