@@ -92,6 +92,33 @@ async def test_closing_the_guard_dialog_as_its_answer_arrives(lab):
         assert await is_whole(console)
 
 
+@pytest.mark.parametrize(
+    ("keys", "group"),
+    [(("2", "enter"), "details"), (("3", "s"), "save"), (("1", "D", "enter"), "diff")],
+    ids=["details", "save", "compare"],
+)
+async def test_a_late_reply_opens_no_dialog_once_the_user_has_moved_on(lab, keys, group):
+    lab.job(LEAKING_JOB)
+    async with open_console() as console:
+        await console.sees("</think>Answer")
+        agent, app = psutil.Process(console.host.client.hello.pid), console.app
+        for moving_on, screens in (((), 3), (("escape",), 2), (("?",), 3), (("6",), 2)):
+            await console.press(keys[0])
+            await console.sees("Inspect" if group == "details" else "</think>Answer")
+            agent.suspend()
+            try:
+                await console.press(*keys[1:])
+                waiting = await console.until(lambda: next((each for each in app.workers if each.group == group), None))
+                await console.press(*moving_on)
+            finally:
+                agent.resume()
+            before = len(app.screen_stack)
+            await console.until(lambda work=waiting, before=before: work.is_finished or len(app.screen_stack) > before)
+            assert len(app.screen_stack) == screens, moving_on
+            await console.press("escape")
+            await console.until(lambda: all(each.group != group for each in app.workers))
+
+
 @pytest.mark.parametrize("seed", [int(os.environ.get("ANDON_FUZZ_SEED", 0)) + n for n in range(2)])
 async def test_random_bursts_of_keys_and_resizes_while_replies_arrive(lab, gpus, seed):
     chance = random.Random(seed)

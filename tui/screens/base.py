@@ -1,5 +1,6 @@
 """What every screen shares: its keys, and closing only once."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol, TypeVar, cast
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from tui.actions.runner import Runner
 
 Answer = TypeVar("Answer")
+Reply = TypeVar("Reply")
 TabName = Literal["Run", "Processes", "Samples", "GPUs", "Server", "Timeline", "Reader"]
 WIDE = 110  # columns, from which panes go side by side
 
@@ -70,6 +72,7 @@ class Base(Screen[Answer]):
     def __init__(self, keys_kept: int = 0, wraps_keys: bool = False) -> None:
         super().__init__()
         self.key_bar = KeyBar(keys_kept, wraps_keys)
+        self._escapes = 0
 
     @property
     def andon(self) -> Console:
@@ -111,6 +114,7 @@ class Base(Screen[Answer]):
             self.press(lambda key: key.names == chosen.names)
 
     def on_key(self, event: events.Key) -> None:
+        self._escapes += event.key == "escape"
         if self.press(lambda key: key.answers_to(event.key, event.character)):
             event.stop()
             event.prevent_default()
@@ -129,3 +133,11 @@ class Base(Screen[Answer]):
     def start(self, work: Awaitable[None] | Callable[[], Awaitable[None]], group: str) -> None:
         """Runs it until the screen goes, in place of any other of its group."""
         self.run_worker(work, group=group, exclusive=True)
+
+    async def unless_left(self, request: Awaitable[Reply]) -> Reply:
+        """For started work that needs a reply before it opens a dialog. It ends here if the user has moved on."""
+        escapes = self._escapes
+        reply = await request
+        if self._escapes != escapes or self.app.screen is not self:
+            raise asyncio.CancelledError
+        return reply

@@ -51,17 +51,18 @@ async def _ask(screen: Base[None], place: RunView, sample: Sample) -> None:
     own = Side(screen.andon.live.fleet.host(run.host.name), run.spec)
     kind = await ask(Choice(f"Compare {name_sample(sample)} with", _OPTIONS))
     if kind == "prompt":
-        others = [other for other in await own.find(prompt=sample.prompt) if other != sample]
+        others = [other for other in await screen.unless_left(own.find(prompt=sample.prompt)) if other != sample]
         await _show_pairs(screen, [labelled(sample, other) for other in others], "No other sample has this prompt.")
     elif kind and (chosen := await _ask_for_file(screen, run, sample.key[0])):
         name, path = _locate(chosen, run.host.name, os.path.dirname(sample.key[0]))
-        other = Side(await screen.andon.live.client(name), RunSpec((path,), run.host.options.reading))
+        client = await screen.unless_left(screen.andon.live.client(name))
+        other = Side(client, RunSpec((path,), run.host.options.reading))
         is_earlier = isinstance(chosen, Neighbour) and chosen.is_kept  # and so it goes on the left
         screen.andon.done.add("compared two files")
         if kind == "run":
             await ask(RunDiffScreen(other, own) if is_earlier else RunDiffScreen(own, other))
             return
-        found = await other.find(sample.id, sample.prompt)
+        found = await screen.unless_left(other.find(sample.id, sample.prompt))
         pairs = [
             labelled(each, sample) if is_earlier else labelled(sample, each, (run.host.name, name))
             for each in found
@@ -79,7 +80,8 @@ def _locate(chosen: Neighbour | str, host: str, folder: str) -> tuple[str, str]:
 async def _ask_for_file(screen: Base[None], run: LiveRun, beside: str) -> Neighbour | str | None:
     folder, ask = os.path.dirname(beside), screen.app.push_screen_wait
     inputs = tuple(path for job in run.jobs for path in job.tracked.inputs)
-    files = (await run.host.client.call(ListNeighbours(beside, inputs, run.spec.reading), Neighbours)).files
+    request = ListNeighbours(beside, inputs, run.spec.reading)
+    files = (await screen.unless_left(run.host.client.call(request, Neighbours))).files
     names = [os.path.relpath(file.path, folder or ".") for file in files]
     width = min(_WIDEST_NAME, max(map(len, names), default=0))
     options = [

@@ -249,7 +249,7 @@ class ProcessesTab(Tab):
 
     async def _show_details(self, identity: Identity) -> None:
         try:
-            details = await self.host.client.call(Describe(identity), Details)
+            details = await self.frame.unless_left(self.host.client.call(Describe(identity), Details))
         except (Refusal, HostError) as error:
             self.frame.andon.say(str(error), "warning")
         else:

@@ -213,7 +213,8 @@ class SamplesTab(Tab):
         self.frame.start(self._ask_and_save(place, sample), "save")
 
     async def _ask_and_save(self, place: RunView, sample: Sample) -> None:
-        raw, label = await self.browser.raw_record(place, sample), sample.line if sample.id is None else sample.id
+        raw = await self.frame.unless_left(self.browser.raw_record(place, sample))
+        label = sample.line if sample.id is None else sample.id
         suggestion = f"sample-{re.sub(r'[^A-Za-z0-9_.-]', '_', str(label))[:60]}.json"
         name = raw and await self.app.push_screen_wait(AskPath("Save on this machine as:", on_this_machine, suggestion))
         if raw and name:
