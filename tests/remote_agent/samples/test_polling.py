@@ -14,6 +14,8 @@ def test_a_quiet_run_is_polled_less_often_until_its_next_sample(tmp_path, monkey
     monkeypatch.setattr(watching, "time", SimpleNamespace(monotonic=lambda: 1000 + sum(rests)))
 
     def rest(seconds):
+        if not seconds:  # a read that used up its slice of real time, as on a busy machine
+            return
         rests.append(seconds)
         if statuses[-1].samples == 2 or len(rests) > 1000:
             raise Cancelled
