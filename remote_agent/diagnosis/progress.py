@@ -80,7 +80,8 @@ def stall(run: RunObservation, status: RunStatus) -> Iterator[Problem]:
 def stalled_tasks(run: RunObservation, status: RunStatus) -> Iterator[Problem]:
     """Those of an array that have fallen silent while the others write. Silence counts only up to the newest sample."""
     outputs, gap = run.queue.outputs if run.queue else (), run.usual_gap or status.usual_gap
-    if status.progress is not None or status.modified is None or run.progress.remaining == 0:
+    newest = status.modified  # which goes through every task's file
+    if status.progress is not None or newest is None or run.progress.remaining == 0:
         return
     silent = []
     for task in outputs:
@@ -91,7 +92,7 @@ def stalled_tasks(run: RunObservation, status: RunStatus) -> Iterator[Problem]:
             floor = _TASK_FLOOR if gap is not None else _STALL_FLOOR_UNOBSERVED
             since, patience = task.last_sample, max(floor, _STALL_FACTOR * usual)
         has_finished = task.share is not None and task.records >= _NEARLY_ALL * task.share
-        if status.modified - max(since, task.resumed_at) > patience and not has_finished:
+        if newest - max(since, task.resumed_at) > patience and not has_finished:
             silent.append((since, task.title))
     if silent:
         since, title = min(silent)
