@@ -24,12 +24,10 @@ class Census:
         self._count, self._newest = os.stat("/proc").st_nlink, _newest_id()
         if count != self._count or not 0 < newest <= self._newest <= newest + _MOST_TRIED:
             return True
-        return any(map(_may_be_a_process, range(newest + 1, self._newest + 1)))
-
-
-def _may_be_a_process(pid: int) -> bool:
-    """A thread has no CPU clock, and nor has what is over. But some kernels give none even for the first process."""
-    return procfs.cpu_clock(pid) is not None or procfs.cpu_clock(1) is None
+        new_ids = range(newest + 1, self._newest + 1)
+        if new_ids and procfs.cpu_clock(1) is None:  # this kernel gives no clocks, so a process looks like a thread
+            return True
+        return any(procfs.cpu_clock(pid) is not None for pid in new_ids)
 
 
 def _newest_id() -> int:
