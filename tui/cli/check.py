@@ -1,5 +1,7 @@
 """andon check"""
 
+import asyncio
+import importlib
 import os
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,8 +11,6 @@ import click
 
 from remote_agent import units
 from remote_agent.diagnosis.drift import profile_lines
-from remote_agent.diagnosis.judge import judge_run
-from remote_agent.diagnosis.observations import RunObservation
 from remote_agent.diagnosis.problems import Problem
 from remote_agent.protocol.findings import BAD_LINE, KINDS
 from remote_agent.protocol.profile import Profile
@@ -85,7 +85,7 @@ async def check(
             checked.append(_as_json(name, file, status, ignore))
             if not invocation.as_json:
                 _report(name, file, status, ignore)
-        found = judge_run(RunObservation(paths[0], status, muted=ignore, rules=reading.rules)).problems
+        found = _problems(paths[0], status, ignore, reading.rules)
         problems += [{"host": name, "code": each.code, "level": each.level, "text": each.text} for each in found]
         skipped += [{"host": name, "path": path, "reason": reason} for path, reason in status.skipped]
         if status.profile.answers:
@@ -108,10 +108,19 @@ def _runs(places: Iterable[tuple[str, str]]) -> list[tuple[str, tuple[str, ...]]
 
 async def _scan(invocation: Invocation, name: str, spec: RunSpec) -> RunStatus | None:
     async def scan(host: Host) -> RunStatus:
+        # The judge is imported while the host works, and so does not hold up the connection.
+        asyncio.get_running_loop().call_soon(importlib.import_module, "remote_agent.diagnosis.judge")
         with progress_line(spec.paths[0]) as show:
             return await host.call(CheckRun(spec), RunStatus, show)
 
     return await invocation.attempt(name, scan)
+
+
+def _problems(path: str, status: RunStatus, muted: tuple[str, ...], rules: tuple[UserRule, ...]) -> tuple[Problem, ...]:
+    from remote_agent.diagnosis.judge import judge_run
+    from remote_agent.diagnosis.observations import RunObservation
+
+    return judge_run(RunObservation(path, status, muted=muted, rules=rules)).problems
 
 
 def _with_notes_on(rules: tuple[UserRule, ...], status: RunStatus) -> RunStatus:

@@ -125,6 +125,7 @@ def main() -> NoReturn:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
         code = Exit.DONE
+    gc.freeze()  # or the interpreter goes through them all, several times, as it ends
     sys.exit(int(code))
 
 

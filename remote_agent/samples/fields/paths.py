@@ -94,6 +94,8 @@ class Path:
 
     def locate(self, record: Any, steps: Steps = ()) -> list[tuple[Trail, Any]]:
         """Every value that is there, null ones too, and the way to each."""
+        if type(self.top) is str and type(record) is dict and self.top not in record:  # as most that are tried
+            return []
         return _walk(self._parts, record, steps)
 
     def every_steps(self, record: Any, before: Steps = ()) -> list[Steps]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from types import SimpleNamespace
+import threading
+from typing import TYPE_CHECKING
 
 from remote_agent.boot import Bundle
 from remote_agent.protocol.codec import decode
@@ -12,16 +13,35 @@ from remote_agent.routes import ROUTES
 from remote_agent.rpc.calls import read_messages
 from remote_agent.rpc.dispatcher import Dispatcher
 from remote_agent.rpc.outbox import Outbox
-from remote_agent.samples.serving.watching import Watches
+
+if TYPE_CHECKING:
+    from remote_agent.samples.serving.watching import Watches
+
+
+class Resources:
+    """What the worker's handlers share."""
+
+    def __init__(self, bundle: Bundle, settings: Settings) -> None:
+        self.bundle = bundle
+        self.settings = settings
+        self._watches: Watches | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def watches(self) -> Watches:
+        """Made on first use, so that a command which watches nothing need not compile it."""
+        from remote_agent.samples.serving.watching import Watches
+
+        with self._lock:
+            self._watches = self._watches or Watches()
+            return self._watches
 
 
 def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:
     settings = decode(argument)
     assert isinstance(settings, Settings)
     os.nice(5)  # the job comes first. Any lower, and a host with more work than cores leaves andon blind
-    dispatcher = Dispatcher(
-        Outbox(outgoing), settings, SimpleNamespace(bundle=bundle, settings=settings, watches=Watches())
-    )
+    dispatcher = Dispatcher(Outbox(outgoing), settings, Resources(bundle, settings))
     if settings.expected:
         ROUTES[settings.expected].load()
     for number, message in read_messages(incoming):
