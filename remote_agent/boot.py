@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import importlib
 import json
-import marshal
 import os
 import sys
 import zlib
@@ -20,7 +19,6 @@ READY = MARK.upper().encode()
 # Free of quotes, backslashes, "!" and "$", so that every login shell passes it on as it is.
 FIRST_STAGE = "import sys;print(sys.argv[1].upper(),flush=True);exec(sys.stdin.buffer.raw.readline())"
 FOREIGN_PROC = "andon-foreign-proc:"  # marks the complaint of an agent that cannot trust /proc
-SAMPLES_WORKER = "remote_agent.samples.serving.worker"  # the one role that starts more of its own kind
 ARGUMENTS = ("-I", "-B", "-c", FIRST_STAGE, MARK)
 
 
@@ -34,32 +32,16 @@ def pack(sources: dict[str, str], origins: dict[str, str], level: int) -> bytes:
         parts.append(zlib.compress(source.encode(), level))
         places[name] = (at, len(parts[-1]), origins.get(name))
         at += len(parts[-1])
-    return _joined(places, parts)
-
-
-def _joined(places: object, parts: list[bytes]) -> bytes:
     return b"".join([json.dumps(places, separators=(",", ":")).encode(), b"\n", *parts])
 
 
 class Bundle:
     """What ``pack`` made, and the importer that serves it."""
 
-    def __init__(self, packed: bytes, keeps_bytecode: bool = False) -> None:
+    def __init__(self, packed: bytes) -> None:
         self.packed = packed
-        self._keeps_bytecode = keeps_bytecode
         self._start = packed.index(b"\n") + 1
         self._places: dict[str, tuple[int, int, str | None]] = json.loads(packed[: self._start])
-        self._compiled: dict[str, CodeType] = {}
-
-    def with_bytecode(self) -> Bundle:
-        """For another process of this very interpreter, which then need not compile what this one has."""
-        places, parts = dict(self._places), [self.packed[self._start :]]
-        at = len(parts[0])
-        for name, code in list(self._compiled.items()):
-            parts.append(marshal.dumps(code))
-            places[f"{name}:code"] = (at, len(parts[-1]), None)
-            at += len(parts[-1])
-        return Bundle(_joined(places, parts))
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         is_package = f"{name}.__init__" in self._places
@@ -72,13 +54,8 @@ class Bundle:
 
     def exec_module(self, module: ModuleType) -> None:
         name = module.__name__
-        if f"{name}:code" in self._places:
-            code = marshal.loads(self._stored(f"{name}:code"))
-        else:
-            source = self.get_source(name)
-            code = self._already_compiled(name, source) or compile(source, f"<{name}>", "exec", dont_inherit=True)
-        if self._keeps_bytecode:
-            self._compiled[name] = code
+        source = self.get_source(name)
+        code = self._already_compiled(name, source) or compile(source, f"<{name}>", "exec", dont_inherit=True)
         exec(code, vars(module))
 
     def _already_compiled(self, name: str, source: str) -> CodeType | None:
@@ -93,11 +70,8 @@ class Bundle:
             return None
 
     def get_source(self, name: str) -> str:
-        return zlib.decompress(self._stored(name)).decode()
-
-    def _stored(self, name: str) -> bytes:
         at, size, _ = self._place_of(name)
-        return self.packed[self._start + at : self._start + at + size]
+        return zlib.decompress(self.packed[self._start + at : self._start + at + size]).decode()
 
     def _place_of(self, name: str) -> tuple[int, int, str | None]:
         return self._places.get(name) or self._places[f"{name}.__init__"]
@@ -113,7 +87,7 @@ def preamble(own_source: str, packed: bytes, role: str, argument: bytes) -> byte
 
 
 def start(role: str, bundle_size: int, argument_size: int) -> None:
-    bundle = Bundle(_read(bundle_size), keeps_bytecode=role == SAMPLES_WORKER)
+    bundle = Bundle(_read(bundle_size))
     argument = _read(argument_size)
     sys.meta_path.insert(0, bundle)
     # The protocol moves to private descriptors, so that a stray print cannot corrupt it.

@@ -8,10 +8,8 @@ import sys
 import threading
 from typing import TYPE_CHECKING
 
-from remote_agent.boot import SAMPLES_WORKER, Bundle
+from remote_agent.boot import Bundle
 from remote_agent.processes import procfs
-from remote_agent.processes.handles import has_pidfd
-from remote_agent.processes.presenting import user_name
 from remote_agent.protocol import frames
 from remote_agent.protocol.codec import decode, encode
 from remote_agent.protocol.session import Credit, Hello, Ping, Settings
@@ -90,10 +88,10 @@ def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:
     _take_term_as_end_of_input(incoming)
     outbox = Outbox(outgoing, frames.WINDOW)
     link = Call(0, outbox)
-    samples = Relay(bundle, SAMPLES_WORKER, encode(settings), outbox)
-    link.send(hello())  # first, so that the rest gets ready while the greeting and the first request travel
+    samples = Relay(bundle, "remote_agent.samples.serving.worker", encode(settings), outbox)
     if settings.expected:
         samples.start_early()
+    link.send(hello())  # now, so that the rest gets ready while the greeting and the first request travel
     resources = Resources(bundle, settings)
     dispatcher = Dispatcher(outbox, settings, resources)
     for number, message in read_messages(incoming, settings.lease):
@@ -120,6 +118,9 @@ def _take_term_as_end_of_input(incoming: int) -> None:
 
 
 def hello() -> Hello:
+    from remote_agent.processes.handles import has_pidfd
+    from remote_agent.processes.presenting import user_name
+
     return Hello(
         hostname=os.uname().nodename,
         user=user_name(os.geteuid()),

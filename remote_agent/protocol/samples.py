@@ -307,28 +307,3 @@ class FollowOutput(Request):
 class Output(Message):
     text: str
     restart: bool = False
-
-
-@message
-class IndexPart(Message):
-    """From the samples worker to a further one, which answers with a Part."""
-
-    path: str
-    reading: Reading
-    start: int
-    end: int | None
-
-
-@message
-class Part(Message):
-    columns: tuple[bytes, ...]  # the index's arrays
-    ids: bytes  # pairs of a row and the hash of its record's id
-    examples: tuple[Example, ...]
-    figures: tuple[int, ...]  # the shard's counts
-    newlines: int
-    failures: tuple[CheckFailure, ...]
-    traits: bytes
-    commonest: tuple[tuple[str, int], ...]
-    unfinished: str | None
-    tokenizer: str | None
-    unchecked: tuple[str, ...] = ()

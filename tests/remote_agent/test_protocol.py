@@ -111,18 +111,3 @@ def test_a_bundle_runs_its_own_source_even_if_the_installed_file_has_changed(tmp
         change()
         bundle.exec_module(module := ModuleType("m"))
         assert module.x == 1
-
-
-def test_a_bundle_hands_on_what_it_has_compiled_and_the_source_of_the_rest(monkeypatch):
-    first = Bundle(pack({"used": "x = 1\n", "unused": "x = 2\n"}, {}, level=1), keeps_bytecode=True)
-    first.exec_module(ModuleType("used"))
-    second, compiled = Bundle(first.with_bytecode().packed), []
-    monkeypatch.setattr(
-        "remote_agent.boot.compile",
-        lambda source, *rest, **options: compiled.append(source) or compile(source, *rest, **options),
-        raising=False,
-    )
-    for name, value in (("used", 1), ("unused", 2)):
-        second.exec_module(module := ModuleType(name))
-        assert module.x == value
-    assert compiled == ["x = 2\n"]

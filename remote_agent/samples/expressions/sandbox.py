@@ -62,6 +62,7 @@ class Sandbox:
         return replies
 
     def _running(self) -> subprocess.Popen[bytes]:
+        # In a fork the poll says that it has ended, since it is not the fork's child. So each has one of its own.
         if self._process and self._process.poll() is None:
             return self._process
         if self._process:

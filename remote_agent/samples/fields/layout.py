@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any, Callable, List, NamedTuple, Optional
 
 from remote_agent.protocol.samples import FIELDS
@@ -65,6 +66,12 @@ class Layout:
         self.holds_texts = any(type(option.get(*each)) is str for option in self.content for each in seen)
         self.has_unique_ids = not self._repeats_ids(records)
         self.always_thinks = self._always_thinks(seen)  # so that a text with no closing tag never left its thinking
+
+    def copy(self) -> Layout:
+        """Its habits can change without this one's."""
+        twin = copy.copy(self)
+        twin.peers = tuple(map(copy.copy, self.peers))
+        return twin
 
     def nest(self, records: list[dict[str, Any]], depth: int, is_keyed: bool) -> None:
         """The answers lie in records that many collections down. Those are rows if each has a prompt of its own."""

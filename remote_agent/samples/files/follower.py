@@ -127,6 +127,11 @@ class Follower:
             self.layout, self.keys, self.is_settled = other.layout, other.keys, True
             self.decoder = other.decoder
 
+    def go_to(self, offset: int, line: int = 1) -> None:
+        """In a plain file, reading goes on from that start of a line."""
+        self.close()
+        self.cursor, self._is_worth_retrying = Cursor(offset, line), True
+
     def peek(self) -> Layout | None:
         """Settles the fields without reading on."""
         try:

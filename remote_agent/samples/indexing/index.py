@@ -32,7 +32,7 @@ except ImportError:
 REPEATED_ID = Finding(DUPLICATE, "an earlier record answers this prompt, with this id")
 _FIRST_64_BITS = struct.Struct("<q").unpack_from
 _EXAMPLES = 3
-_MOST_FOREIGN = 3
+MOST_FOREIGN = 3
 _SHARDS_SHOWN = 32  # each of these has an example of its own
 
 
@@ -57,8 +57,9 @@ def _identity_of(record_id: SampleId, sample: Generation, dataset: str) -> int |
 def _samples_among(generations: list[Generation], shard: Shard) -> list[Generation]:
     """A few records may be headers or summaries. More of them are samples that have lost their answers."""
     samples = [each for each in generations if not each.is_another_event]
-    if len(generations) == 1 and shard.foreign < _MOST_FOREIGN and generations[0].is_foreign:
+    if len(generations) == 1 and samples and shard.foreign < MOST_FOREIGN and samples[0].is_foreign:
         samples = []
+        shard.headers += 1
     shard.foreign += len(generations) - len(samples)
     depth = generations[0].layout.row_depth
     for before, sample in zip([None, *samples], samples if len(samples) < len(generations) else ()):
@@ -204,10 +205,7 @@ class Index:
     def _add_samples(self, shard: Shard, record: _Record, outcomes: Iterator[tuple[Checked, int]]) -> None:
         item, samples, token_counts, record_id, identity = record
         if type(record_id) is int:
-            if record_id > shard.highest_id:
-                shard.highest_id = record_id
-            if record_id < shard.lowest_id:
-                shard.lowest_id = record_id
+            shard.note_id(record_id)
         is_duplicate = None
         for sample, tokens in zip(samples, token_counts):
             (texts, findings, failures), traits = next(outcomes)

@@ -25,6 +25,10 @@ class Lookout:
         self._looks: Counter[str] = Counter()
         self._records = self._batches = 0
 
+    def pass_over(self, records: int) -> None:
+        """About that many come before the first that it will be shown."""
+        self._records += records
+
     def look_at(self, items: list[Item], follower: Follower) -> None:
         self._records += len(items)
         self._batches += 1

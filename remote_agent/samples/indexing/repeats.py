@@ -14,6 +14,7 @@ from remote_agent.samples.checks.refusals import is_refusal
 from remote_agent.samples.checks.splitting import Texts
 
 _WINDOW = 150  # samples; an answer is remembered for one or two of these
+REMEMBERED = 2 * _WINDOW
 _MANY_PROMPTS = 4  # after the first
 _MANY_WITH_NO_PROMPT = 40  # more than there are likely to be rollouts
 _MOST_COUNTED = 2000
@@ -48,6 +49,10 @@ class Repeats:
         self._before: dict[int, _Recurrence | None] = {}
         self._left = _WINDOW
         self.counts: Counter[str] = Counter()
+
+    def go_on_from(self, other: Repeats) -> None:
+        """It remembers the answers that the other has lately seen, and keeps its own counts."""
+        self._now, self._before, self._left = other._now, other._before, other._left
 
     def is_one_of_many(self, texts: Texts) -> bool:
         answer, sample = texts.answer, texts.sample

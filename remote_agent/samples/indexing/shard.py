@@ -21,7 +21,10 @@ from remote_agent.samples.files.streams import Missing
 from remote_agent.samples.indexing.lookout import Lookout
 from remote_agent.samples.indexing.traits import lacks_a_finish
 
-FIGURES = ("records", "stored_records", "samples", "with_reasoning", "inline", "undecoded", "foreign", "blank")
+FIGURES = (
+    *("records", "stored_records", "samples", "answers", "with_reasoning"),
+    *("inline", "undecoded", "foreign", "headers", "blank"),
+)
 
 
 def tally_of(counts: Mapping[int, int], rules: RuleCodes) -> Tally:
@@ -35,7 +38,8 @@ class Shard:
         self.stored_records = 0
         self.records = 0  # prompts, of which a stored record may hold several
         self.samples = self.with_reasoning = self.inline = self.undecoded = 0
-        self.foreign = 0  # records that were taken for a header or a summary
+        self.foreign = 0  # records that were taken for no sample
+        self.headers = 0  # those of them that were taken for a header or a summary, and not for an event
         self.blank = 0  # samples whose content is empty, as it may rightly be
         self.lookout = Lookout()
         self.answers = 0  # samples that are no failed request
@@ -57,6 +61,12 @@ class Shard:
         """The first error of each check is kept, and the rest are counted."""
         first = self.failures.get(failure.check)
         self.failures[failure.check] = replace(first, samples=first.samples + failure.samples) if first else failure
+
+    def note_id(self, number: int) -> None:
+        if number > self.highest_id:
+            self.highest_id = number
+        if number < self.lowest_id:
+            self.lowest_id = number
 
     def count_answer(self, texts: Texts, tokens: int | None) -> None:
         """For a sample that is no failed request."""
