@@ -53,7 +53,10 @@ class Generation:
         self.layout = layout
         self.record = record
         self.steps = steps
-        reasoning, content, finish = self.first(layout.reasoning), self.first(layout.content), self.first(layout.finish)
+        if layout.text_keys:
+            reasoning, content, finish = map(record.get, layout.text_keys)
+        else:
+            reasoning, content, finish = map(self.first, (layout.reasoning, layout.content, layout.finish))
         self.reasoning: str | None = reasoning if type(reasoning) is str else text_of(reasoning)
         self.content: str | None = content if type(content) is str else self._text_of_content(content)
         finish = finish.get("type") if type(finish) is dict else finish

@@ -73,6 +73,9 @@ def role_of(message: dict[str, Any]) -> str:
 
 
 def _turn(message: dict[str, Any]) -> tuple[str, str]:
+    role, content = message.get("role"), message.get("content")
+    if len(message) == 2 and type(content) is str and role in ("user", "system", "assistant"):  # as nearly all are
+        return role, content
     keys = (*TEXT_KEYS, "parts", "tool_calls", "output", "arguments")
     key, calls = next((key for key in keys if message.get(key)), ""), message.get("tool_calls")
     if type(calls) is not list or not calls:

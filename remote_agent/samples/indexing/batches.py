@@ -7,7 +7,7 @@ from typing import Iterable, Iterator
 from remote_agent.samples.files.records import Item
 
 _MOST_ITEMS = 24
-_MOST_BYTES = 256 * 1024
+_MOST_BYTES = 160 * 1024
 
 
 def in_batches(items: Iterable[Item]) -> Iterator[list[Item]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import struct
+import sys
 import zlib
 from array import array
 from collections import Counter
@@ -24,13 +24,8 @@ from remote_agent.samples.indexing.shard import Shard
 from remote_agent.samples.indexing.traits import NONE, traits_of
 from remote_agent.samples.reader import Checked, Reader
 
-try:  # hashlib gives the same function, but loads OpenSSL, which takes 4 MB
-    from _blake2 import blake2b
-except ImportError:
-    from hashlib import blake2b
-
 REPEATED_ID = Finding(DUPLICATE, "an earlier record answers this prompt, with this id")
-_FIRST_64_BITS = struct.Struct("<q").unpack_from
+_HAS_WIDE_HASH = sys.hash_info.width >= 64
 _EXAMPLES = 3
 MOST_FOREIGN = 3
 _SHARDS_SHOWN = 32  # each of these has an example of its own
@@ -49,9 +44,8 @@ def _identity_of(record_id: SampleId, sample: Generation, dataset: str) -> int |
     # As text, since 7 and "7" are one id.
     index = sample.layout.index and sample.index
     text = f"{dataset}\0{record_id}\0{index}\0{prompt and (prompt[:100] + prompt[-200:])}"
-    # Not hash(), which differs between the workers that share a file.
-    identity: int = _FIRST_64_BITS(blake2b(text.encode("utf-8", "surrogatepass")).digest())[0]
-    return identity
+    # The workers that share a file are forks, so they agree on hash().
+    return hash(text) if _HAS_WIDE_HASH else hash(text) << 32 | id_hash(text)
 
 
 def _samples_among(generations: list[Generation], shard: Shard) -> list[Generation]:
