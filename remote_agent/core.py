@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 from remote_agent.boot import Bundle
 from remote_agent.processes import procfs
 from remote_agent.protocol import frames
-from remote_agent.protocol.codec import decode, encode
+from remote_agent.protocol.codec import decode
 from remote_agent.protocol.session import Credit, Hello, Ping, Settings
 from remote_agent.routes import route_of
 from remote_agent.rpc.calls import Call, read_messages
 from remote_agent.rpc.dispatcher import Dispatcher
 from remote_agent.rpc.outbox import Outbox
-from remote_agent.rpc.workers import Relay
+from remote_agent.rpc.workers import Relay, fork_worker
 from remote_agent.startup import prepare_process
 
 if TYPE_CHECKING:
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from remote_agent.cluster.schedule import Schedulers
     from remote_agent.gpus.monitor import GpuMonitor
     from remote_agent.restart.recipes import Recipes
+
+_SAMPLES_WORKER = "remote_agent.samples.serving.worker"
 
 
 class Resources:
@@ -85,12 +87,13 @@ def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:
     settings = decode(argument)
     assert isinstance(settings, Settings)
     prepare_process()
+    early = fork_worker(bundle, _SAMPLES_WORKER, argument, (incoming, outgoing)) if settings.expected else None
     _take_term_as_end_of_input(incoming)
     outbox = Outbox(outgoing, frames.WINDOW)
     link = Call(0, outbox)
-    samples = Relay(bundle, "remote_agent.samples.serving.worker", encode(settings), outbox)
-    if settings.expected:
-        samples.start_early()
+    samples = Relay(bundle, _SAMPLES_WORKER, argument, outbox)
+    if early:
+        samples.adopt(early)
     link.send(hello())  # now, so that the rest gets ready while the greeting and the first request travel
     resources = Resources(bundle, settings)
     dispatcher = Dispatcher(outbox, settings, resources)

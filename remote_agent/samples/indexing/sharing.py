@@ -64,10 +64,6 @@ def _read(index: Index, workers: int, report: Report) -> None:
     if len(stretches) < 2:
         return
 
-    def go_to(offset: int, line: int) -> None:
-        maker.remind(index, offset)
-        follower.go_to(offset, line)
-
     with closing(Team(stretches[1:], maker.make, report)) as team:
         with suppress(OSError):  # the work is then shared among fewer
             for _ in range(workers - 1):
@@ -79,7 +75,10 @@ def _read(index: Index, workers: int, report: Report) -> None:
                 join(part, line - 1, index, shard)
                 line += part.newlines
             else:
-                go_to(stretch.start, line)
+                maker.remind(index, stretch.start)
+                follower.go_to(stretch.start, line)
                 line = index_up_to(stretch.end, index, shard, team.report)
-        index.flag_capped(shard)
-        go_to(stretches[-1].end, line)
+    index.flag_capped(shard)
+    if os.path.getsize(follower.path) > stretches[-1].end:  # it has grown, or its last line has no end
+        maker.remind(index, stretches[-1].end)
+    follower.go_to(stretches[-1].end, line)
