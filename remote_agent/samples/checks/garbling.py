@@ -39,8 +39,11 @@ def garbled(texts: Texts) -> Finding | None:
 
 
 def _debris_in(sample: Generation, field: str, text: str, positions: Sequence[int]) -> Finding | None:
-    has_bytes = positions and any(text.startswith("<0x", at) for at in positions)
-    if not has_bytes and (text.isascii() or not _has_a_strange_letter(text)):
+    # Ġ is slow to search for, since its low byte is a space. A decoder that leaves it does so throughout.
+    has_a_strange_letter = not text.isascii() and (
+        "\ufffd" in text or "▁" in text or "Ġ" in text[:_ENDS] or "Ġ" in text[-_ENDS:]
+    )
+    if not (has_a_strange_letter or (positions and any(text.startswith("<0x", at) for at in positions))):
         return None
     debris = _REPLACEMENTS.search(text) or _DEBRIS.search(text)
     if debris is None or is_fenced(text, debris.start()) or is_mention(text, *debris.span()):
@@ -49,11 +52,6 @@ def _debris_in(sample: Generation, field: str, text: str, positions: Sequence[in
     if is_token or sample.was_asked_for(debris[0][0]):
         return None
     return Finding("garbled", f"{debris[0][:40]!r} is not text", field, *debris.span())
-
-
-def _has_a_strange_letter(text: str) -> bool:
-    # Ġ is slow to search for, since its low byte is a space. A decoder that leaves it does so throughout.
-    return "\ufffd" in text or "▁" in text or text.count("Ġ", 0, _ENDS) + text.count("Ġ", -_ENDS) > 0
 
 
 def _bad_spacing(texts: Texts) -> Finding | None:

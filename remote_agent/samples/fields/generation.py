@@ -141,10 +141,12 @@ class Generation:
     def id(self) -> SampleId:
         for option in self.layout.id:
             value = option.get(self.record, self.steps)
+            if type(value) is int:
+                return value
             if value is not None and value != "" and value == value:  # NaN is how pandas says "none"
                 if type(value) is float and value.is_integer() and abs(value) < 2**53:
                     return int(value)
-                is_plain = type(value) in (str, int) or (type(value) is float and abs(value) < float("inf"))
+                is_plain = type(value) is str or (type(value) is float and abs(value) < float("inf"))
                 return value if is_plain else as_json(value)
         return next((step for step in reversed(self.steps) if type(step) is str), None)
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import mmap
 
+_SMALL = 1 << 18  # slots. Below this it grows in long steps, since each one moves every value
+
 
 def _zeros(count: int) -> memoryview:
     """Not from malloc, which on freeing so large a block stops giving the index's growing arrays their own pages."""
@@ -21,8 +23,8 @@ class HashSet:
         slots = self._slots
         mask = len(slots) - 1
         at = value & mask
-        while slots[at]:
-            if slots[at] == value:
+        while held := slots[at]:
+            if held == value:
                 return False
             at = (at + 1) & mask
         slots[at] = value
@@ -32,7 +34,7 @@ class HashSet:
         return True
 
     def _grow(self) -> None:
-        slots = _zeros(2 * len(self._slots))
+        slots = _zeros(len(self._slots) * (4 if len(self._slots) < _SMALL else 2))
         mask = len(slots) - 1
         for value in filter(None, self._slots):
             at = value & mask

@@ -42,7 +42,7 @@ def _identity_of(record_id: SampleId, sample: Generation, dataset: str) -> int |
     stored = sample.first(sample.layout.prompt)
     prompt = stored if type(stored) is str or stored is None else sample.prompt
     # As text, since 7 and "7" are one id.
-    index = sample.layout.index and sample.index
+    index = sample.index if sample.layout.index else ""
     text = f"{dataset}\0{record_id}\0{index}\0{prompt and (prompt[:100] + prompt[-200:])}"
     # The workers that share a file are forks, so they agree on hash().
     return hash(text) if _HAS_WIDE_HASH else hash(text) << 32 | id_hash(text)

@@ -20,6 +20,7 @@ from remote_agent.samples.indexing.index import MOST_FOREIGN, REPEATED_ID, Index
 from remote_agent.samples.indexing.repeats import REMEMBERED, Repeats
 from remote_agent.samples.indexing.shard import FIGURES, Shard
 from remote_agent.samples.indexing.stretches import Report, Stretch, index_up_to
+from remote_agent.samples.indexing.traits import lacks_a_finish
 
 _COLUMNS = ("offsets", "numbers", "lines", "id_hashes", "tokens", "flags")
 _MOST_RECALLED = 2 * 1024 * 1024  # bytes
@@ -109,7 +110,7 @@ def join(part: Part, lines_before: int, index: Index, shard: Shard) -> None:
             index.examples.append(replace(example, line=(example.line or 0) + lines_before))
     shard.counts.update(part.columns["flags"])
     index.flag(shard, _duplicates(part.ids, first, index), REPEATED_ID)
-    if shard.follower.layout:
+    if shard.follower.layout and any(map(lacks_a_finish, set(part.traits))):
         for row in shard.rows_with_no_finish(first):
             shard.late_cap.note(index.tokens[row], shard.follower.layout)
     shard.lookout.found.update(part.unchecked)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import takewhile
 from typing import Callable, NamedTuple
 
 from remote_agent.samples.files.follower import StartOver
@@ -14,8 +13,9 @@ from remote_agent.samples.indexing.shard import Shard
 
 SMALLEST = 8 * 1024 * 1024
 _CHUNK = 1 << 18
+_BATCHES_A_REPORT = 4
 
-Report = Callable[[int], None]  # is told the bytes of each batch
+Report = Callable[[int], None]  # is told the bytes read since it was last called
 
 
 class Stretch(NamedTuple):
@@ -42,10 +42,14 @@ def index_up_to(end: int, index: Index, shard: Shard, report: Report) -> int:
     """From where the shard's follower is. Returns the number of the line at ``end``, and may have read past it."""
     follower = shard.follower
     reported = follower.cursor.offset
-    for batch in in_batches(takewhile(lambda item: item.offset < end, follower.read())):
+    for number, batch in enumerate(in_batches(follower.read())):
+        if batch[-1].offset >= end:
+            index.add(shard, [item for item in batch if item.offset < end])
+            break
         index.add(shard, batch)
-        report(batch[-1].offset - reported)
-        reported = batch[-1].offset
+        if number % _BATCHES_A_REPORT == 0:
+            report(batch[-1].offset - reported)
+            reported = batch[-1].offset
     follower.close()
     if follower.problem or follower.cursor.offset < end:
         raise StartOver(f"{follower.path} could not be read as far as before")
