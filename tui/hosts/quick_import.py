@@ -2,6 +2,8 @@
 
 import contextlib
 import ctypes.util
+import importlib.util
+import sys
 import warnings
 from collections.abc import Iterator
 
@@ -12,6 +14,8 @@ def quick_and_quiet() -> Iterator[None]:
 
     That takes as long as all the rest of the import. And cryptography warns of each old cipher that is imported.
     """
+    if importlib.util.find_spec("OpenSSL") is None:  # this module would fail for want of it, but only after 30 ms
+        sys.modules.setdefault("asyncssh.crypto.x509", None)  # type: ignore[arg-type]
     thorough = ctypes.util.find_library
     ctypes.util.find_library = getattr(ctypes.util, "_findSoname_ldconfig", thorough)
     try:
