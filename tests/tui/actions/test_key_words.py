@@ -20,7 +20,7 @@ NEVER_IN_THE_CONSOLE = {
     "remote_agent/processes/matching.py",
     "remote_agent/processes/owners/slurm.py",
     "remote_agent/repair/todo.py",
-    "remote_agent/samples/serving/passes.py",
+    "remote_agent/samples/serving/tailing.py",
     "tui/guards/proposing.py",
 }
 
