@@ -28,6 +28,7 @@ MOST_FILES = 1024
 _LAST_WRITES = 2.0  # Slurm's times are whole seconds
 _VARIABLE = re.compile(r"\$\(\(.*?\)\)|\$\([^)]*\)|\$\{[^}]*\}|\$\w+|\{[^}]*\}|%\w")
 _OUTPUT_OPTION = re.compile(r"(?:--[\w-]*(?:out|save|result)[\w-]*|-o)[= ]+(\S+)")
+_outputs: dict[str, tuple[int, int]] = {}  # the inode and size of each file, when it was last found to be one
 
 
 def find_job_files(request: FindJobFiles, call: Call) -> JobFiles:
@@ -43,13 +44,29 @@ def find_job_files(request: FindJobFiles, call: Call) -> JobFiles:
     # What an agent has seen outweighs the script, which also names the files of the job's other steps.
     patterns = {_any_task(path, index) for path, index in request.seen if index and path in shared}
     patterns = patterns if request.seen else set(named)
-    found = [path for path in written(_matches(patterns, walk)) if is_output(path)]
+    found = [path for path in written(_matches(patterns, walk)) if _has_been_output(path)]
     if not (found or request.seen) and request.may_search and job.cwd:
         near = candidates_among(written(entry.path for entry in walk.files(job.cwd, 3)), request.since, job.cwd)
         found = [each.path for each in near if each.looks_like_output]
     note = f"Only {MOST_FILES:,} of its {len(found):,} files are read." if len(found) > MOST_FILES else None
     note = note or (None if found or request.seen else walk.limit)
     return JobFiles(shared, unshared, tuple(sorted(found)[:MOST_FILES]), bool(named), note)
+
+
+def _has_been_output(path: str) -> bool:
+    """A file that has only grown is not looked into again, since an array may have a thousand that do."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return False
+    inode, size = _outputs.get(path, (None, 0))
+    if not ((inode == status.st_ino and size <= status.st_size) or is_output(path)):
+        _outputs.pop(path, None)
+        return False
+    if len(_outputs) > 8 * MOST_FILES:
+        _outputs.clear()
+    _outputs[path] = (status.st_ino, status.st_size)
+    return True
 
 
 def _is_here(path: str, mark: FileMark | None) -> bool:

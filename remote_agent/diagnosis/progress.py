@@ -80,7 +80,7 @@ def stall(run: RunObservation, status: RunStatus) -> Iterator[Problem]:
 def stalled_tasks(run: RunObservation, status: RunStatus) -> Iterator[Problem]:
     """Those of an array that have fallen silent while the others write. Silence counts only up to the newest sample."""
     outputs, gap = run.queue.outputs if run.queue else (), run.usual_gap or status.usual_gap
-    newest = status.modified  # which goes through every task's file
+    newest = status.modified
     if status.progress is not None or newest is None or run.progress.remaining == 0:
         return
     silent = []

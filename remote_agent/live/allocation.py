@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import defaultdict
 from dataclasses import replace
+from operator import attrgetter
 from typing import Iterator, NamedTuple, Sequence
 
 from remote_agent.diagnosis.ending import fate_of
@@ -31,6 +33,7 @@ from remote_agent.storage.actions import ActionFile
 
 _MOST_OF_A_FATE = 3
 _STILL_STARTING = 120.0
+_PROBLEM, _RECORDS = attrgetter("problem"), attrgetter("records")
 _LAST_NUMBER = re.compile(r"(\d+)\D*$")
 
 
@@ -253,27 +256,22 @@ class Allocation:
         job, numbered = self.scheduled.job, defaultdict(list)
         for file in status.files:
             numbered[_last_number(file.path)].append(file)
-        are_by_task = numbered.keys() <= {int(task.index) for task in job.tasks if task.index}
+        indexed = [(int(digits), task) for task in job.tasks if (digits := task.index)]
+        are_by_task = numbered.keys() <= {index for index, _ in indexed}
         share = progress.total / job.count() if progress.total else None
-        for task in job.tasks:
-            if task.state != "RUNNING" or task.is_paused_by_andon or not (task.started and task.index):
+        for index, task in indexed:
+            if task.state != "RUNNING" or task.is_paused_by_andon or not task.started:
                 continue
-            clients = [each.tracked for each in self._clients.get(task.id, ())]
-            if clients and all(each.has_ended for each in clients):
-                continue
-            own = [file for each in clients for file in each.own_among(list(status.files))]
-            files = own if clients or not are_by_task else numbered.get(int(task.index), [])
-            if files and not any(file.problem for file in files):
-                yield TaskOutput(
-                    title=self._title_of(task),
-                    started=max([task.started, *(each.job.started for each in clients)]),
-                    last_sample=max(file.modified or 0 for file in files),
-                    records=sum(file.records for file in files),
-                    share=share,
-                    resumed_at=max(
-                        [self.tracked.resumed_at, *(max(each.resumed_at, each.held_at) for each in clients)]
-                    ),
-                )
+            files, started, resumed_at = numbered[index] if are_by_task else [], task.started, self.tracked.resumed_at
+            if clients := [each.tracked for each in self._clients.get(task.id, ())]:
+                if all(each.has_ended for each in clients):
+                    continue
+                files = [file for each in clients for file in each.own_among(list(status.files))]
+                started = max(started, *(each.job.started for each in clients))
+                resumed_at = max(resumed_at, *(max(each.resumed_at, each.held_at) for each in clients))
+            if files and not any(map(_PROBLEM, files)):
+                last_sample, records = max(file.modified or 0 for file in files), sum(map(_RECORDS, files))
+                yield TaskOutput(self._title_of(task), started, last_sample, records, share, resumed_at)
 
     def _shortage(self, status: RunStatus, progress: Progress) -> Shortage | None:
         """An array's tasks are taken to have equal shares."""
@@ -308,6 +306,7 @@ class Allocation:
         return progress._replace(datasets=datasets, total=total, source=source, is_firm=False, unfinished_bar=None)
 
 
+@functools.lru_cache(maxsize=4096)
 def _last_number(path: str) -> int | None:
     found = _LAST_NUMBER.search("/".join(path.split("/")[-2:]))
     return int(found[1]) if found else None

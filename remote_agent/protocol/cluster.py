@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from remote_agent.protocol.codec import Message, Request, message
+from remote_agent.protocol.codec import Message, Request, derived, message
 from remote_agent.protocol.control import Act, Action, FirstSignal, Plan
 from remote_agent.protocol.datasets import FileMark
 from remote_agent.protocol.logs import LogStatus
@@ -66,9 +66,9 @@ class Task(Message):
     def node_names(self) -> list[str]:
         return self.nodes.split(",") if self.nodes else []
 
-    @property
-    def places(self) -> list[Place]:
-        return [Place(self.id, self.raw, node, self.started) for node in self.node_names]
+    @derived
+    def places(self) -> tuple[Place, ...]:
+        return tuple(Place(self.id, self.raw, node, self.started) for node in self.node_names)
 
     @property
     def logs(self) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ import dataclasses
 import functools
 import importlib
 import json
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, Generic, TypeVar
 
 from remote_agent.protocol.frames import ProtocolError
 
@@ -29,6 +29,11 @@ class Message:
 
     These methods are written once, since generating them for each class would slow both sides' start-up.
     """
+
+    __slots__ = ("__dict__", "__weakref__", "_derived")  # what is in a slot is not in vars(), and so is never sent
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
 
     def _refuse(self, name: str, *value: object) -> None:
         raise dataclasses.FrozenInstanceError(f"cannot change {name!r} of a message")
@@ -47,6 +52,24 @@ class Message:
 
 
 _Kind = TypeVar("_Kind", bound=Message)
+_Value = TypeVar("_Value")
+
+
+class derived(Generic[_Kind, _Value]):
+    """A property of a message that is worked out once. It is for those that go through many files or tasks."""
+
+    def __init__(self, work_out: Callable[[_Kind], _Value]) -> None:
+        self._work_out = work_out
+
+    def __get__(self, owner: _Kind, kind: object = None) -> _Value:
+        if owner is None:
+            return self
+        if not hasattr(owner, "_derived"):
+            object.__setattr__(owner, "_derived", {})
+        known: dict[object, _Value] = owner._derived  # type: ignore[attr-defined]
+        if self not in known:
+            known[self] = self._work_out(owner)
+        return known[self]
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))

@@ -6,7 +6,7 @@ from dataclasses import field
 from typing import Container, Literal, Tuple, Union
 
 from remote_agent import units
-from remote_agent.protocol.codec import Message, Request, message
+from remote_agent.protocol.codec import Message, Request, derived, message
 from remote_agent.protocol.findings import KINDS
 from remote_agent.protocol.processes import Pane
 from remote_agent.protocol.profile import Drift, Profile
@@ -58,6 +58,11 @@ class RunSpec(Message):
     paths: tuple[str, ...]  # files, folders or globs, read together as one run
     reading: Reading = Reading()
     id: str = ""  # of a watched run. What has been read under it is kept when the run gains a file.
+
+    @property
+    def in_brief(self) -> RunSpec:
+        """Enough to ask about it while it is watched. Its paths may be a thousand."""
+        return RunSpec((), id=self.id)
 
 
 @message
@@ -175,15 +180,19 @@ class RunStatus(Message):
     profile: Profile = field(default_factory=Profile)
     drifts: tuple[Drift, ...] = ()
 
-    @property
+    @derived
     def samples(self) -> int:
         return sum(file.samples for file in self.files)
 
-    @property
+    @derived
     def tally(self) -> Tally:
-        return tuple(pair for file in self.files for pair in file.tally)
+        totals: dict[tuple[str, ...], int] = {}
+        for file in self.files:
+            for codes, count in file.tally:
+                totals[codes] = totals.get(codes, 0) + count
+        return tuple(totals.items())
 
-    @property
+    @derived
     def modified(self) -> float | None:
         return max((file.modified for file in self.files if file.modified), default=None)
 

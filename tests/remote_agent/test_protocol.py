@@ -1,6 +1,8 @@
+import copy
 import os
 import random
 import threading
+from dataclasses import replace
 from types import ModuleType
 
 import pytest
@@ -10,7 +12,7 @@ from remote_agent.protocol import frames
 from remote_agent.protocol.codec import decode, encode
 from remote_agent.protocol.frames import Frame, Joiner, Packer, ProtocolError, Unpacker
 from remote_agent.protocol.processes import TableDelta, WatchProcesses
-from remote_agent.protocol.samples import FileStatus, Finding, Notice, Sample
+from remote_agent.protocol.samples import FileStatus, Finding, Notice, RunStatus, Sample
 from remote_agent.protocol.session import Ping, Settings
 from remote_agent.rpc.calls import Call, read_frames
 from remote_agent.rpc.outbox import Outbox
@@ -43,6 +45,14 @@ def test_messages_survive_any_way_of_cutting_the_stream(seed):
     data = b"".join(wire(*messages))
     cuts = sorted(random.Random(seed).sample(range(len(data)), 300))
     assert receive(*(data[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True))) == messages
+
+
+def test_what_is_derived_from_a_message_is_no_part_of_it():
+    files = tuple(FileStatus(name, samples=2, tally=(((), 2),)) for name in "ab")
+    status, twin = (RunStatus(files, 0.0, 1, 4, None, (), (), ()) for _ in range(2))
+    assert status.tally == (((), 4),) and status.tally is status.tally
+    assert (status, encode(status), copy.copy(status)) == (twin, encode(twin), twin)
+    assert replace(status, files=files[:1]).tally == (((), 2),)
 
 
 def test_what_a_login_script_prints_between_frames_is_skipped():

@@ -170,7 +170,7 @@ class SampleBrowser:
     async def raw_record(self, place: RunView, sample: Sample) -> str | None:
         run = place.run
         try:
-            return (await run.host.client.call(ReadSample(run.spec, sample.key, raw=True), Sample)).raw
+            return (await run.host.client.call(ReadSample(run.spec.in_brief, sample.key, raw=True), Sample)).raw
         except (Refusal, HostError) as error:
             self._screen.andon.say(str(error), "error")
             return None

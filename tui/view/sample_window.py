@@ -146,7 +146,11 @@ class SampleWindow:
         while self._waiting and (key := self._waiting[0][0]) not in (None, view.cursor):
             assert key
             _, use = self._waiting.pop(0)
-            use(await view.run.host.client.call(ReadSample(view.run.spec, key, self._wants_raw, view.regex), Sample))
+            use(
+                await view.run.host.client.call(
+                    ReadSample(view.run.spec.in_brief, key, self._wants_raw, view.regex), Sample
+                )
+            )
 
     def _arrive(self) -> None:
         waiting, self._waiting, self._awaited = self._waiting, [], None
@@ -160,7 +164,7 @@ class SampleWindow:
         where, sample_id = self._wish or ("last" if view.is_following else "at", None)
         self._wish = None
         request = ListRows(
-            run.spec,
+            run.spec.in_brief,
             where,
             anchor,
             self._reach,
@@ -201,6 +205,6 @@ class SampleWindow:
             held and held.key == view.cursor and set(held.codes) == set(codes) and source == self._sample_source
         )
         if not (held and is_current) or (self._wants_raw and held.raw is None):
-            request = ReadSample(run.spec, view.cursor, self._wants_raw, view.regex)
+            request = ReadSample(run.spec.in_brief, view.cursor, self._wants_raw, view.regex)
             self.sample = await run.host.client.call(request, Sample)
             self._sample_source = source
