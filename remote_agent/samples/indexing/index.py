@@ -21,7 +21,7 @@ from remote_agent.samples.files.records import Item
 from remote_agent.samples.indexing.ids import HashSet
 from remote_agent.samples.indexing.repeats import Repeats, same_answer
 from remote_agent.samples.indexing.shard import Shard
-from remote_agent.samples.indexing.traits import NONE, traits_of
+from remote_agent.samples.indexing.traits import NONE, as_cut_off, traits_of
 from remote_agent.samples.reader import Checked, Reader
 
 REPEATED_ID = Finding(DUPLICATE, "an earlier record answers this prompt, with this id")
@@ -171,7 +171,10 @@ class Index:
     def flag_capped(self, shard: Shard) -> None:
         """The samples that reached a cap before it was known to be one."""
         if cap := shard.late_cap.found:
-            self.flag(shard, (row for row in shard.rows_with_no_finish() if self.tokens[row] == cap), at_the_cap(cap))
+            capped = [at for at in shard.with_no_finish() if self.tokens[shard.rows[at]] == cap]
+            self.flag(shard, (shard.rows[at] for at in capped), at_the_cap(cap))
+            for at in capped:
+                shard.traits[at] = as_cut_off(shard.traits[at])
 
     def flag(self, shard: Shard, rows: Iterable[int], finding: Finding) -> None:
         """For a finding that only other samples could show."""

@@ -111,7 +111,7 @@ def join(part: Part, lines_before: int, index: Index, shard: Shard) -> None:
     shard.counts.update(part.columns["flags"])
     index.flag(shard, _duplicates(part.ids, first, index), REPEATED_ID)
     if shard.follower.layout and any(map(lacks_a_finish, set(part.traits))):
-        for row in shard.rows_with_no_finish(first):
+        for row in shard.with_no_finish(first):
             shard.late_cap.note(index.tokens[row], shard.follower.layout)
     shard.lookout.found.update(part.unchecked)
     for failure in part.failures:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from array import array
 from collections import Counter
 from dataclasses import replace
-from itertools import compress
 from typing import Iterator, Mapping
 
 from remote_agent import units
@@ -81,9 +81,9 @@ class Shard:
         if tokens and not sample.finish and self.follower.layout:
             self.late_cap.note(tokens, self.follower.layout)
 
-    def rows_with_no_finish(self, start: int = 0) -> Iterator[int]:
-        """Of the answers from that sample on."""
-        return compress(self.rows[start:], map(lacks_a_finish, self.traits[start:]))
+    def with_no_finish(self, start: int = 0) -> Iterator[int]:
+        """The places of such answers among its samples, from that one on."""
+        return itertools.compress(itertools.count(start), map(lacks_a_finish, self.traits[start:]))
 
     @property
     def tokenizer(self) -> str | None:

@@ -54,6 +54,11 @@ def lacks_a_finish(traits: int) -> bool:
     return traits != NONE and not traits >> 12 & 7
 
 
+def as_cut_off(traits: int) -> int:
+    """For one that lacked a finish."""
+    return traits | FINISHES.index("length") << 12
+
+
 def refuses(traits: int) -> bool:
     return bool(traits & _REFUSAL)
 

@@ -122,6 +122,7 @@ def test_a_cap_that_no_part_shows_by_itself_is_found(tmp_path, makers):
     status = check(CheckRun(RunSpec((str(samples.write(tmp_path / "raw.jsonl", rows)),))), CALL)
     assert dict(status.tally) == {(): 2993, ("truncated",): 7}
     assert [example.id for example in status.examples] == [399, 799, 1199]
+    assert dict(status.profile.finishes) == {"not saved": 2993, "length": 7}
 
 
 def test_a_line_longer_than_a_stretch_stays_whole(tmp_path, makers):
