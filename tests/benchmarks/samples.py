@@ -61,7 +61,7 @@ def race_with_jq(name, ours, theirs):
         assert subprocess.run(argv, stdout=subprocess.DEVNULL).returncode in (0, 1)
         return time.monotonic() - began
 
-    rounds = [(seconds(ours), seconds(theirs)) for _ in range(3)]
+    rounds = [(seconds(ours), seconds(theirs)) for _ in range(11)]
     andon, jq = map(statistics.median, zip(*rounds, strict=True))
     report(name, f"{andon:.1f} s; jq {jq:.1f} s: {jq / andon:.2f} × as fast", "1.5 × jq", jq / andon >= 1.5)
 
