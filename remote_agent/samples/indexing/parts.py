@@ -21,6 +21,7 @@ from remote_agent.samples.indexing.repeats import REMEMBERED, Repeats
 from remote_agent.samples.indexing.shard import FIGURES, Shard
 from remote_agent.samples.indexing.stretches import Report, Stretch, index_up_to
 from remote_agent.samples.indexing.traits import lacks_a_finish
+from remote_agent.samples.reader import Reader
 
 _COLUMNS = ("offsets", "numbers", "lines", "id_hashes", "tokens", "flags")
 _MOST_RECALLED = 2 * 1024 * 1024  # bytes
@@ -41,10 +42,10 @@ class Part(NamedTuple):
 
 
 class PartMaker:
-    def __init__(self, begun: Index) -> None:
-        """``begun`` has read the first records of the file."""
-        self._reader = begun.reader
-        self._settled = follower = begun.shards[0].follower
+    def __init__(self, reader: Reader, follower: Follower) -> None:
+        """``follower`` has read the first records of the file."""
+        self._reader = reader
+        self._settled = follower
         assert follower.layout
         self._layout = follower.layout.copy()  # before later samples change its habits
         self._lines_a_byte = (follower.cursor.line - 1) / follower.cursor.offset
@@ -98,10 +99,10 @@ def can_join(part: Part, shard: Shard) -> bool:
 
 
 def join(part: Part, lines_before: int, index: Index, shard: Shard) -> None:
-    first = len(index)
+    first, first_of_shard = len(index), len(shard.rows)
     for name, column in part.columns.items():
         getattr(index, name).extend([line + lines_before for line in column] if name == "lines" else column)
-    index.shard_of.extend([0] * (len(index) - first))
+    index.shard_of.extend([shard.number] * (len(index) - first))
     shard.rows.extend(range(first, len(index)))
     shard.traits.extend(part.traits)
     index.repeats.counts.update(part.repeated)
@@ -111,8 +112,8 @@ def join(part: Part, lines_before: int, index: Index, shard: Shard) -> None:
     shard.counts.update(part.columns["flags"])
     index.flag(shard, _duplicates(part.ids, first, index), REPEATED_ID)
     if shard.follower.layout and any(map(lacks_a_finish, set(part.traits))):
-        for row in shard.with_no_finish(first):
-            shard.late_cap.note(index.tokens[row], shard.follower.layout)
+        for at in shard.with_no_finish(first_of_shard):
+            shard.late_cap.note(index.tokens[shard.rows[at]], shard.follower.layout)
     shard.lookout.found.update(part.unchecked)
     for failure in part.failures:
         shard.add_failure(failure)

@@ -190,9 +190,18 @@ class RunIndexer:
         return sum(shard.follower.size for shard in self.index.shards)
 
     @property
+    def in_hand(self) -> Shard | None:
+        """The file that it has got to."""
+        return self.index.shards[self._turn] if self._turn < len(self.index.shards) else None
+
+    @property
     def progress(self) -> float:
+        return self.progress_at(self.in_hand.follower.position if self.in_hand else 0)
+
+    def progress_at(self, position: int) -> float:
+        """With the file in hand read that far."""
         shards = self.index.shards
-        done = sum(shard.follower.position for shard in shards[: self._turn + 1])
+        done = position + sum(shard.follower.position for shard in shards[: self._turn])
         ahead = (shard.follower.path for shard in shards[self._turn + 1 :])
         total = sum(shard.follower.size for shard in shards[: self._turn + 1]) + sum(map(size_of, ahead))
         return done / total if total else 0.0

@@ -1,4 +1,4 @@
-"""Checking one large file on several cores: who reads it, and putting their parts together in order."""
+"""Checking large files on several cores: who reads each, and putting their parts together in order."""
 
 from __future__ import annotations
 
@@ -13,54 +13,71 @@ from remote_agent.samples.files.follower import StartOver
 from remote_agent.samples.indexing.index import Index
 from remote_agent.samples.indexing.parts import PartMaker, can_join, join
 from remote_agent.samples.indexing.run import RunIndexer
+from remote_agent.samples.indexing.shard import Shard
 from remote_agent.samples.indexing.stretches import Report, cut, index_up_to
 from remote_agent.samples.indexing.team import Team
 
 SMALLEST_SHARE = 16 * 1024 * 1024  # less is not worth a process
 _MOST_WORKERS = 4
-_MOST_SAMPLES = 500_000  # beyond this, one worker keeps the agent's memory down
+_MOST_SAMPLES = 500_000  # in a file. Beyond this, one worker keeps the agent's memory down
 _PROGRESS_EVERY = 0.2  # seconds
 
 
 def read_with_helpers(run: RunIndexer, call: Call) -> None:
-    """Takes a run that has begun to its last line end, if it is one large plain file. The caller reads on."""
-    workers = _workers_for(run.index)
-    if workers > 1:
-        try:
-            _read(run.index, workers, _reporter(call, run.index.shards[0].follower.size / workers))
-        except (StartOver, Refusal, OSError) as error:
-            run.start_over(StartOver(str(error)))
+    """To its end. Each large plain file is shared out as its turn comes, unless it has had to be started over."""
+    seen: set[str] = set()
+    teller = _Teller(run, call)
+    while not run.advance(0):
+        shard = run.in_hand
+        if shard and shard.samples and shard.follower.path not in seen:
+            seen.add(shard.follower.path)
+            workers = _workers_for(shard)
+            try:
+                if workers > 1:
+                    _share(run.index, shard, workers, teller.report_for(shard, workers))
+            except (StartOver, Refusal, OSError) as error:
+                run.start_over(StartOver(str(error)))
+        teller.tell()
 
 
-def _workers_for(index: Index) -> int:
-    if len(index.shards) != 1:
-        return 1
-    shard = index.shards[0]
+class _Teller:
+    """Says how far the run is, now and then, and notices when nobody is listening."""
+
+    def __init__(self, run: RunIndexer, call: Call) -> None:
+        self._run = run
+        self._call = call
+        self._due = time.monotonic() + _PROGRESS_EVERY
+
+    def tell(self, position: int | None = None) -> None:
+        self._call.check()
+        if time.monotonic() >= self._due:
+            self._call.send(Progress(self._run.progress if position is None else self._run.progress_at(position)))
+            self._due = time.monotonic() + _PROGRESS_EVERY
+
+    def report_for(self, shard: Shard, workers: int) -> Report:
+        position = shard.follower.cursor.offset
+
+        def report(size: int) -> None:
+            nonlocal position
+            position += workers * size  # the helpers go about as fast as this worker
+            self.tell(min(position, shard.follower.size * 99 // 100))
+
+        return report
+
+
+def _workers_for(shard: Shard) -> int:
     follower, read = shard.follower, shard.follower.cursor.offset
-    if follower.form or not (follower.is_settled and 0 < shard.samples * follower.size <= _MOST_SAMPLES * read):
+    is_plain = follower.is_settled and not (follower.form or follower.members)
+    if not is_plain or shard.samples * follower.size > _MOST_SAMPLES * read:
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, _MOST_WORKERS, (follower.size - read) // SMALLEST_SHARE)
 
 
-def _reporter(call: Call, share: float) -> Report:
-    """The helpers go about as fast as this worker, so its way through its own share of the bytes stands for all."""
-    read, due = 0, time.monotonic() + _PROGRESS_EVERY
-
-    def report(size: int) -> None:
-        nonlocal read, due
-        read += size
-        call.check()
-        if time.monotonic() >= due:
-            call.send(Progress(min(0.99, read / share)))
-            due = time.monotonic() + _PROGRESS_EVERY
-
-    return report
-
-
-def _read(index: Index, workers: int, report: Report) -> None:
-    shard, follower = index.shards[0], index.shards[0].follower
-    stretches, maker = cut(follower.path, follower.cursor.offset, follower.size, workers), PartMaker(index)
+def _share(index: Index, shard: Shard, workers: int, report: Report) -> None:
+    """Takes the file to its last line end."""
+    follower, maker = shard.follower, PartMaker(index.reader, shard.follower)
+    stretches = cut(follower.path, follower.cursor.offset, follower.size, workers)
     if len(stretches) < 2:
         return
 
@@ -79,6 +96,6 @@ def _read(index: Index, workers: int, report: Report) -> None:
                 follower.go_to(stretch.start, line)
                 line = index_up_to(stretch.end, index, shard, team.report)
     index.flag_capped(shard)
-    if os.path.getsize(follower.path) > stretches[-1].end:  # it has grown, or its last line has no end
+    if shard is not index.shards[-1] or os.path.getsize(follower.path) > stretches[-1].end:  # more samples follow
         maker.remind(index, stretches[-1].end)
     follower.go_to(stretches[-1].end, line)

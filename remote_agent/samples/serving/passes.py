@@ -19,8 +19,8 @@ def check(request: CheckRun, call: Call) -> RunStatus:
     from remote_agent.samples.indexing.sharing import read_with_helpers
 
     with closing(RunIndexer(request.spec, (request.last, float("inf")) if request.last else None)) as run:
-        if not run.advance(0):
-            if request.last is None:
-                read_with_helpers(run, call)
+        if request.last is None:
+            read_with_helpers(run, call)
+        else:
             read_through(run, call)
         return run.status()

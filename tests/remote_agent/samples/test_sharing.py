@@ -1,19 +1,20 @@
-"""One large file, checked on several cores."""
+"""Large files, checked on several cores."""
 
 import json
 import os
 import random
 import signal
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest import mock
 
 import psutil
 import pytest
 
 from remote_agent.protocol.rules import UserRule
-from remote_agent.protocol.samples import CheckRun, Reading, RunSpec
+from remote_agent.protocol.samples import CheckRun, Reading, RunSpec, count_with
 from remote_agent.rpc.calls import Cancelled
 from remote_agent.samples.indexing import sharing, stretches, team
 from remote_agent.samples.indexing.parts import PartMaker
@@ -54,26 +55,22 @@ def makers(tmp_path, monkeypatch):
 
 def gist(run):
     status = run.status()
-    (file,) = status.files
     examples = sorted(status.examples, key=lambda example: (example.code, example.key))
-    columns = [list(getattr(run.index, name)) for name in ("offsets", "numbers", "lines", "flags", "tokens")]
-    file = replace(file, tally=dict(file.tally), rate=None)
-    return file, status.lengths, status.tokens, replace(status.profile, commonest=()), examples, columns
+    columns = [list(getattr(run.index, name)) for name in ("shard_of", "offsets", "numbers", "lines", "flags")]
+    files = [replace(file, tally=dict(file.tally), rate=None) for file in status.files]
+    return files, status.lengths, status.tokens, replace(status.profile, commonest=()), examples, columns
 
 
-@contextmanager
-def begun(path, **reading):
-    with closing(RunIndexer(RunSpec((str(path),), Reading(**reading)))) as run:
-        assert not run.advance(0)
-        yield run
+def opened(path, **reading):
+    return closing(RunIndexer(RunSpec((str(path),), Reading(**reading))))
 
 
-def assert_shared_reading_agrees(path, **reading):
+def assert_shared_reading_agrees(path, shared_files=1, **reading):
     """Returns the status that both give."""
-    with begun(path, **reading) as shared, begun(path, **reading) as alone:
-        sharing.read_with_helpers(shared, CALL)
-        assert shared.last_restart is None and shared.index.shards[0].follower.cursor.offset > path.stat().st_size / 2
-        read_through(shared, CALL)
+    with opened(path, **reading) as shared, opened(path, **reading) as alone:
+        with mock.patch.object(sharing, "Team", wraps=team.Team) as teams:
+            sharing.read_with_helpers(shared, CALL)
+        assert shared.last_restart is None and teams.call_count == shared_files
         read_through(alone, CALL)
         assert gist(shared) == gist(alone)
         return alone.status()
@@ -125,6 +122,25 @@ def test_a_cap_that_no_part_shows_by_itself_is_found(tmp_path, makers):
     assert dict(status.profile.finishes) == {"not saved": 2993, "length": 7}
 
 
+def test_each_large_file_of_a_run_is_shared_and_duplicates_are_found_across_them(tmp_path, makers):
+    ids = (range(2000), range(2000, 2030), range(1900, 4000))
+    for number, own in enumerate(ids):
+        rows = (samples.row(n, STOCK_ANSWER if n % 2000 > 300 and n % 20 == 0 else None) for n in own)
+        samples.write(tmp_path / "out" / f"shard{number}.jsonl", rows)
+    status = assert_shared_reading_agrees(tmp_path / "out", shared_files=2)
+    assert [count_with(file.tally, "duplicate-id") for file in status.files] == [0, 0, 130]
+
+
+def test_progress_only_rises_through_a_run_of_shared_files(tmp_path, makers, monkeypatch):
+    monkeypatch.setattr(sharing, "_PROGRESS_EVERY", 0)
+    for number in range(2):
+        samples.write(tmp_path / "out" / f"shard{number}.jsonl", map(samples.row, range(3000)))
+    shares = []
+    call = SimpleNamespace(check=CALL.check, send=lambda progress: shares.append(progress.share))
+    check(CheckRun(RunSpec((str(tmp_path / "out"),))), call)
+    assert shares == sorted(shares) and shares[0] < 0.5 < shares[-1] <= 1
+
+
 def test_a_line_longer_than_a_stretch_stays_whole(tmp_path, makers):
     path = tmp_path / "raw.jsonl"
     samples.write(path, (samples.row(n, notes="x" * 600_000 if n == 1500 else "") for n in range(3000)))
@@ -156,7 +172,7 @@ def test_a_cancelled_check_leaves_no_helper(tmp_path, makers):
         raise Cancelled
 
     makers.fault = lambda: time.sleep(9999)
-    with begun(healthy(tmp_path)) as run, pytest.raises(Cancelled):
+    with opened(healthy(tmp_path)) as run, pytest.raises(Cancelled):
         sharing.read_with_helpers(run, SimpleNamespace(check=cancel))
     assert not any(map(psutil.pid_exists, makers.helpers()))
 
