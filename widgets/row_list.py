@@ -38,6 +38,7 @@ class RowList(Canvas, can_focus=True):
 
         rows: "RowList"
         beyond: int = 0
+        by: int = 0  # rows, for a move that is relative to the cursor
 
         @property
         def control(self) -> "RowList":
@@ -159,7 +160,7 @@ class RowList(Canvas, can_focus=True):
     def action_move(self, rows: int) -> None:
         if self.keys:
             at = self._positions.get(self.cursor)
-            self._user_moves_to(self._top if at is None else at + rows)
+            self._user_moves_to(self._top if at is None else at + rows, rows)
 
     def action_page(self, direction: int) -> None:
         self._top += direction * self.page
@@ -175,9 +176,9 @@ class RowList(Canvas, can_focus=True):
         if self.has_cursor:
             self.post_message(self.Chosen(self))
 
-    def _user_moves_to(self, position: int) -> None:
+    def _user_moves_to(self, position: int, by: int = 0) -> None:
         self.move_to(self.keys[max(0, min(position, len(self.keys) - 1))])
-        self.post_message(self.Moved(self))
+        self.post_message(self.Moved(self, by=by))
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)

@@ -1,5 +1,6 @@
 """The Samples screen and the job behind it, in the real console."""
 
+import asyncio
 import contextlib
 import json
 import subprocess
@@ -11,6 +12,7 @@ from remote_agent.samples.serving.watching import Watched
 from tests.support.console import open_console
 from tests.support.lab import LEAKING_JOB
 from tests.support.samples import append, leaking, lines, row, write
+from tui.hosts.host import Host
 
 
 @pytest.fixture
@@ -49,6 +51,28 @@ async def test_following_stops_when_the_cursor_moves_and_counts_what_is_new(file
 
         write(file, [row(0, "begun again")])
         await console.sees("begun again", "No findings in 1 sample")
+
+
+@pytest.mark.parametrize(("before", "keys", "number"), [("k", "gjjjk", 2), ("g", "nj", 21), ("G", "gG", 299)])
+async def test_keys_pressed_before_a_jump_has_landed_count_from_there(file, monkeypatch, before, keys, number):
+    is_open, call, asked = asyncio.Event(), Host.call, []
+
+    async def held_call(self, request, *rest):
+        reply = await call(self, request, *rest)
+        if isinstance(request, ListRows):
+            await is_open.wait()
+            asked.append(request.where)
+        return reply
+
+    async with browsing(file) as console:
+        await is_on(console, 299)
+        await console.press(before)
+        await is_on(console, {"k": 298, "g": 0, "G": 299}[before])
+        monkeypatch.setattr(Host, "call", held_call)
+        await console.press(*keys)
+        is_open.set()
+        await console.until(lambda: "at" in asked)
+        await is_on(console, number)
 
 
 async def test_moving_by_finding_filter_search_and_id(file):

@@ -83,6 +83,9 @@ class SampleBrowser:
 
     def moved(self, message: RowList.Moved) -> None:
         if place := self._view.place:
+            if message.by and self._window.step_after_jump(message.by):
+                self.list.move_to(place.cursor)
+                return
             place.stop_following()
             place.cursor = self.list.cursor
             self.list.follow_cursor(place.cursor)

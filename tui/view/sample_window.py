@@ -31,6 +31,7 @@ class SampleWindow:
         self._reach = 40
         self._wants_raw = False
         self._wish: tuple[Where, str | None] | None = None
+        self._steps: int | None = None  # to take from where a jump lands, for as long as that is not known
         self._stretch = (0, 0)
         self._fetched_for: object = None
         self._sample_source: object = None
@@ -56,6 +57,8 @@ class SampleWindow:
     def want(self, where: Where | None = None, sample_id: str | None = None) -> None:
         """After the user has moved the cursor or changed the filter. By default the cursor says where."""
         self._wish = (where, sample_id) if where else None
+        if where:
+            self._steps = None if where == "at" else 0
         is_still_finding = self._awaited == "found" and self._is_busy
         self._awaited = "found" if where != "at" or is_still_finding else "cursor"
         self._ask()
@@ -64,10 +67,17 @@ class SampleWindow:
         self._stretch = stretch
         self.want("stretch")
 
+    def step_after_jump(self, by: int) -> bool:
+        """A move made while a jump is on its way counts from where that lands. False if there is no such jump."""
+        if self._steps is None or not self._is_busy:
+            return False
+        self._steps += by
+        return True
+
     def step(self, by: int) -> None:
         """To the next or the previous row, among those that pass the filter."""
         keys = [row.key for row in self.rows.rows]
-        if self.view is None or self.view.cursor not in keys:
+        if self.step_after_jump(by) or self.view is None or self.view.cursor not in keys:
             return
         self.view.stop_following()
         at = keys.index(self.view.cursor) + by
@@ -114,7 +124,7 @@ class SampleWindow:
     def _turn_to(self, view: RunView | None) -> None:
         if self._fetching:
             self._fetching.cancel()  # it may be waiting on a hung mount, which must not hold up another run
-        self.view, self.rows, self.sample, self.error = view, Rows(), None, None
+        self.view, self.rows, self.sample, self.error, self._steps = view, Rows(), None, None, None
         self._fetching, self._fetched_for, self._wish, self._awaited, self._waiting = None, None, None, None, []
 
     def _ask(self) -> None:
@@ -162,7 +172,7 @@ class SampleWindow:
         """False if the user has meanwhile moved beyond them."""
         run, anchor, was_following = view.run, view.cursor, view.is_following
         where, sample_id = self._wish or ("last" if view.is_following else "at", None)
-        self._wish = None
+        self._wish, is_a_jump = None, self._steps is not None
         request = ListRows(
             run.spec.in_brief,
             where,
@@ -176,13 +186,19 @@ class SampleWindow:
             view.regex,
             self._stretch,
         )
-        rows = await run.host.client.call(request, Rows)
-        if (view.cursor, view.is_following) != (anchor, was_following):
+        try:
+            rows = await run.host.client.call(request, Rows)
+        finally:
+            steps, is_called_off = 0, is_a_jump and self._steps is None
+            if self._wish is None:  # or they follow a later jump
+                steps, self._steps = self._steps or 0, None
+        if is_called_off or (view.cursor, view.is_following) != (anchor, was_following):
             self._is_due = True
             if all(row.key != view.cursor for row in rows.rows):
                 return False
         elif rows.cursor:
-            view.cursor = rows.cursor
+            view.cursor = _key_beside(rows, steps)
+            self._is_due |= bool(steps)
         elif where in _NOT_FOUND:
             caveat = " Only part of the file has been read so far." if run.records is None else ""
             self._say(_NOT_FOUND[where].format(id=sample_id) + caveat)
@@ -208,3 +224,11 @@ class SampleWindow:
             request = ReadSample(run.spec.in_brief, view.cursor, self._wants_raw, view.regex)
             self.sample = await run.host.client.call(request, Sample)
             self._sample_source = source
+
+
+def _key_beside(rows: Rows, steps: int) -> SampleKey | None:
+    """That many rows from their cursor, or as far as they go."""
+    keys = [row.key for row in rows.rows]
+    if not steps or rows.cursor not in keys:
+        return rows.cursor
+    return keys[max(0, min(keys.index(rows.cursor) + steps, len(keys) - 1))]
