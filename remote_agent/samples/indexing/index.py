@@ -173,8 +173,9 @@ class Index:
         if cap := shard.late_cap.found:
             capped = [at for at in shard.with_no_finish() if self.tokens[shard.rows[at]] == cap]
             self.flag(shard, (shard.rows[at] for at in capped), at_the_cap(cap))
-            for at in capped:
-                shard.traits[at] = as_cut_off(shard.traits[at])
+            if self.ids_by_row is None:  # a part leaves them with no finish, which is how the whole finds the cap
+                for at in capped:
+                    shard.traits[at] = as_cut_off(shard.traits[at])
 
     def flag(self, shard: Shard, rows: Iterable[int], finding: Finding) -> None:
         """For a finding that only other samples could show."""

@@ -122,6 +122,15 @@ def test_a_cap_that_no_part_shows_by_itself_is_found(tmp_path, makers):
     assert dict(status.profile.finishes) == {"not saved": 2993, "length": 7}
 
 
+def test_a_cap_that_one_part_shows_is_found_in_the_others_too(tmp_path, makers):
+    capped = (400, *range(750, 790, 4), 2900)
+    counts = [128 if n in capped else 40 + n % 50 for n in range(3000)]
+    rows = ({"id": n, "reasoning": "hm", "content": "fine", "output_tokens": count} for n, count in enumerate(counts))
+    status = check(CheckRun(RunSpec((str(samples.write(tmp_path / "raw.jsonl", rows)),))), CALL)
+    assert dict(status.tally) == {(): 2988, ("truncated",): 12}
+    assert dict(status.profile.finishes) == {"not saved": 2988, "length": 12}
+
+
 def test_each_large_file_of_a_run_is_shared_and_duplicates_are_found_across_them(tmp_path, makers):
     ids = (range(2000), range(2000, 2030), range(1900, 4000))
     for number, own in enumerate(ids):
