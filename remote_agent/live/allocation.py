@@ -6,7 +6,6 @@ import functools
 import re
 from collections import defaultdict
 from dataclasses import replace
-from operator import attrgetter
 from typing import Iterator, NamedTuple, Sequence
 
 from remote_agent.diagnosis.ending import fate_of
@@ -33,7 +32,6 @@ from remote_agent.storage.actions import ActionFile
 
 _MOST_OF_A_FATE = 3
 _STILL_STARTING = 120.0
-_PROBLEM, _RECORDS = attrgetter("problem"), attrgetter("records")
 _LAST_NUMBER = re.compile(r"(\d+)\D*$")
 
 
@@ -269,8 +267,8 @@ class Allocation:
                 files = [file for each in clients for file in each.own_among(list(status.files))]
                 started = max(started, *(each.job.started for each in clients))
                 resumed_at = max(resumed_at, *(max(each.resumed_at, each.held_at) for each in clients))
-            if files and not any(map(_PROBLEM, files)):
-                last_sample, records = max(file.modified or 0 for file in files), sum(map(_RECORDS, files))
+            if files and not any(file.problem for file in files):
+                last_sample, records = max(file.modified or 0 for file in files), sum(file.records for file in files)
                 yield TaskOutput(self._title_of(task), started, last_sample, records, share, resumed_at)
 
     def _shortage(self, status: RunStatus, progress: Progress) -> Shortage | None:

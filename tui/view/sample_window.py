@@ -156,11 +156,11 @@ class SampleWindow:
         while self._waiting and (key := self._waiting[0][0]) not in (None, view.cursor):
             assert key
             _, use = self._waiting.pop(0)
-            use(
-                await view.run.host.client.call(
-                    ReadSample(view.run.spec.in_brief, key, self._wants_raw, view.regex), Sample
-                )
-            )
+            use(await self._read(view, key))
+
+    async def _read(self, view: RunView, key: SampleKey) -> Sample:
+        request = ReadSample(view.run.spec.in_brief, key, self._wants_raw, view.regex)
+        return await view.run.host.client.call(request, Sample)
 
     def _arrive(self) -> None:
         waiting, self._waiting, self._awaited = self._waiting, [], None
@@ -221,8 +221,7 @@ class SampleWindow:
             held and held.key == view.cursor and set(held.codes) == set(codes) and source == self._sample_source
         )
         if not (held and is_current) or (self._wants_raw and held.raw is None):
-            request = ReadSample(run.spec.in_brief, view.cursor, self._wants_raw, view.regex)
-            self.sample = await run.host.client.call(request, Sample)
+            self.sample = await self._read(view, view.cursor)
             self._sample_source = source
 
 

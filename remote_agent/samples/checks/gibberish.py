@@ -34,8 +34,7 @@ def gibberish(texts: Texts) -> Finding | None:
     tail = texts.tail
     if len(tail) < _SHORTEST:
         return None
-    stops = tail.count(".")
-    has_few_stops = stops < 4 and stops + tail.count("\n") < 4 and _stops_in(tail) < 7
+    has_few_stops = tail.count(".") + tail.count("\n") < 4 and _stops_in(tail) < 7
     # Of any three scripts, one is neither Chinese nor Korean.
     may_mix_scripts = texts.ascii_share < 0.92 and _SMALLER_SCRIPTS.search(tail) is not None
     if not (has_few_stops or may_mix_scripts):

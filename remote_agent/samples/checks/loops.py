@@ -34,10 +34,7 @@ def find_loop(text: str, was_cut_off: bool, has_stopped: bool = True) -> Loop | 
     if not has_stopped and text[-1:].isalpha():  # it ends in the middle of a sentence
         fewest = 3
     end = len(text)
-    longest = end // fewest if end < fewest * _LONGEST_UNIT else _LONGEST_UNIT
-    if text.rfind(text[-_PROBE:], -longest - _PROBE, -1) < 0:  # as for nearly every text
-        return None
-    probe, period = _PROBE, 0
+    longest, probe, period = min(_LONGEST_UNIT, end // fewest), _PROBE, 0
     for _ in range(_MOST_TRIES):
         at = text.rfind(text[-probe:], max(0, end - longest - probe), end - period - 1)
         if at < 0:

@@ -53,10 +53,7 @@ class Generation:
         self.layout = layout
         self.record = record
         self.steps = steps
-        if layout.text_keys:
-            reasoning, content, finish = map(record.get, layout.text_keys)
-        else:
-            reasoning, content, finish = map(self.first, (layout.reasoning, layout.content, layout.finish))
+        reasoning, content, finish = self.first(layout.reasoning), self.first(layout.content), self.first(layout.finish)
         self.reasoning: str | None = reasoning if type(reasoning) is str else text_of(reasoning)
         self.content: str | None = content if type(content) is str else self._text_of_content(content)
         finish = finish.get("type") if type(finish) is dict else finish
@@ -141,12 +138,10 @@ class Generation:
     def id(self) -> SampleId:
         for option in self.layout.id:
             value = option.get(self.record, self.steps)
-            if type(value) is int:
-                return value
             if value is not None and value != "" and value == value:  # NaN is how pandas says "none"
                 if type(value) is float and value.is_integer() and abs(value) < 2**53:
                     return int(value)
-                is_plain = type(value) is str or (type(value) is float and abs(value) < float("inf"))
+                is_plain = type(value) in (str, int) or (type(value) is float and abs(value) < float("inf"))
                 return value if is_plain else as_json(value)
         return next((step for step in reversed(self.steps) if type(step) is str), None)
 

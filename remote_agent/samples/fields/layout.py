@@ -41,7 +41,6 @@ class Layout:
         self.hidden, self.error, self.status = paths(shape.hidden), paths(shape.error), paths(shape.status)
         self.model, self.prompt_ids, self.mask = paths(shape.model), paths(shape.prompt_ids), paths(shape.mask)
         self.prompt_tokens = paths(shape.prompt_tokens)
-        self.text_keys = _plain_keys(self.reasoning, self.content, self.finish)
         self.habits = Habits()
         self.path = ""  # of its file
         answers = self.content or self.token_ids
@@ -122,12 +121,6 @@ class Layout:
         traits += ("may_be_blank", "is_an_extract")
         mine, theirs = (each.events and each.events._replace(usual=frozenset()) for each in (self, other))
         return mine == theirs and all(getattr(self, name) == getattr(other, name) for name in traits)
-
-
-def _plain_keys(*fields: tuple[Path, ...]) -> tuple[str, ...] | None:
-    """If each field is just one key of a record, as in most files. Those are much quicker to read than paths."""
-    keys = tuple(options[0].key for options in fields if len(options) == 1 and options[0].key)
-    return keys if len(keys) == len(fields) else None
 
 
 def _in_use(options: tuple[Path, ...], seen: list[tuple[dict[str, Any], Steps]]) -> str | None:

@@ -31,11 +31,14 @@ def parse(data: bytes) -> dict[str, Any]:
     if type(record) is not dict:
         record = _as_an_object(record)
     for value in record.values():
-        kind = type(value)
-        if kind in _CONTAINERS and not _CONTAINERS.isdisjoint(map(type, value.values() if kind is dict else value)):
+        if type(value) in _CONTAINERS and _holds_a_container(value):
             require_shallow(record, data)
             break
     return record
+
+
+def _holds_a_container(value: Any) -> bool:
+    return not _CONTAINERS.isdisjoint(map(type, value.values() if type(value) is dict else value))
 
 
 def require_shallow(record: dict[str, Any], data: bytes) -> None:

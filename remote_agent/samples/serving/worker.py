@@ -21,8 +21,7 @@ if TYPE_CHECKING:
 class Resources:
     """What the worker's handlers share."""
 
-    def __init__(self, bundle: Bundle, settings: Settings) -> None:
-        self.bundle = bundle
+    def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._watches: Watches | None = None
         self._lock = threading.Lock()
@@ -41,7 +40,7 @@ def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:
     settings = decode(argument)
     assert isinstance(settings, Settings)
     os.nice(5)  # the job comes first. Any lower, and a host with more work than cores leaves andon blind
-    dispatcher = Dispatcher(Outbox(outgoing), settings, Resources(bundle, settings))
+    dispatcher = Dispatcher(Outbox(outgoing), settings, Resources(settings))
     if settings.expected:
         ROUTES[settings.expected].load()
     for number, message in read_messages(incoming):

@@ -141,10 +141,8 @@ class SamplesTab(Tab):
     async def _fetch_map(self, place: RunView) -> None:
         run = place.run
         try:
-            self._map = (
-                place,
-                await run.host.client.call(MapRun(run.spec.in_brief, self.strip.cells, run.muted), RunMap),
-            )
+            request = MapRun(run.spec.in_brief, self.strip.cells, run.muted)
+            self._map = (place, await run.host.client.call(request, RunMap))
         except (Refusal, HostError):
             self._map, self._mapped = (place, self._map[1] if self._map[0] is place else RunMap()), None
         self._show_map(self.view.place)
