@@ -15,6 +15,7 @@ with quick_and_quiet():
 from remote_agent.rpc.errors import NeedsLogin, Stage, Unreachable
 from tui.hosts import prompts
 from tui.hosts.address import Address, Destination
+from tui.hosts.early_dial import CLIENT_VERSION, EarlyDial
 from tui.hosts.host_keys import KnownKeys
 from tui.hosts.pipes import Pipe
 from tui.hosts.ssh_config import SshConfig, resolve
@@ -103,8 +104,15 @@ class _Login(asyncssh.SSHClient):
 
 
 async def open_pipe(
-    address: Address, config: SshConfig, command: str, may_ask: bool, secrets: dict[str, Any], has_fallback: bool
+    address: Address,
+    config: SshConfig,
+    command: str,
+    may_ask: bool,
+    secrets: dict[str, Any],
+    has_fallback: bool,
+    early: EarlyDial | None,
 ) -> Pipe:
+    """``early`` is only for a direct connection with a fallback, which is dialled once."""
     connections: list[asyncssh.SSHClientConnection] = []
 
     async def close() -> None:
@@ -115,7 +123,7 @@ async def open_pipe(
             connection.abort()
 
     try:
-        await _connect(address, config, may_ask, secrets, has_fallback, connections)
+        await _connect(address, config, may_ask, secrets, has_fallback, connections, early)
         async with asyncio.timeout(_CONNECT):
             process = await connections[-1].create_process(command, encoding=None, request_pty=False)
     except BaseException as error:
@@ -133,9 +141,10 @@ async def _connect(
     secrets: dict[str, Any],
     has_fallback: bool,
     connections: list[asyncssh.SSHClientConnection],
+    early: EarlyDial | None = None,
 ) -> None:
     """Adds the connection to ``connections``, after those to any jump hosts."""
-    route: dict[str, Any] = {}
+    route: dict[str, Any] = {"early": early}
     for position, hop in enumerate(filter(None, config.get("proxyjump").split(","))):
         if len(connections) > 8 or hop == config.alias:
             raise Unreachable("ProxyJump goes round in a circle. Check the ssh config.")
@@ -196,10 +205,14 @@ def _cause(error: OSError) -> str:
     return (os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror or str(error)).lower()  # type: ignore[arg-type]
 
 
-async def _dial(config: SshConfig, known: KnownKeys, login: _Login, **options: Any) -> asyncssh.SSHClientConnection:
+async def _dial(
+    config: SshConfig, known: KnownKeys, login: _Login, early: EarlyDial | None, **options: Any
+) -> asyncssh.SSHClientConnection:
     return await asyncssh.connect(
         config.get("hostname"),
         config.port,
+        sock=await early.take() if early else None,
+        client_version=CLIENT_VERSION,
         username=config.get("user"),
         config=None,
         client_factory=lambda: login,

@@ -94,18 +94,27 @@ class Connector:
         has_fallback = self._address.ssh == "auto" and has_openssh()
         if has_fallback and config.beyond_builtin:
             return None
+        from tui.hosts.early_dial import EarlyDial, is_plainly_known
+
+        is_worth_it = has_fallback and "asyncssh" not in sys.modules and is_plainly_known(config)
+        early = EarlyDial(config) if is_worth_it else None
         from tui.hosts import builtin_ssh
 
         self._pack()  # while the other end is awaited. The result is cached.
         self.is_dialling.set()
         try:
-            return await builtin_ssh.open_pipe(self._address, config, remote, may_ask, self._secrets, has_fallback)
+            return await builtin_ssh.open_pipe(
+                self._address, config, remote, may_ask, self._secrets, has_fallback, early
+            )
         except builtin_ssh.TryOpenSsh as error:
             if has_fallback:
                 return None
             if error.is_denied:
                 raise NeedsLogin(str(error)) from None
             raise Unreachable(str(error), error.stage) from None
+        finally:
+            if early:
+                early.close()
 
     async def _openssh(self, destination: Destination, config: SshConfig, remote: str, may_ask: bool) -> Link:
         options = [word for option in _SSH_OPTIONS.split() for word in ("-o", option)]

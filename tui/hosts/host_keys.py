@@ -21,18 +21,15 @@ def _preference(key: asyncssh.SSHKey) -> int:
 class KnownKeys:
     def __init__(self, config: SshConfig) -> None:
         self._config = config
-        alias = config.get("hostkeyalias")
-        host, port = (alias or config.get("hostname")).lower(), None if alias or config.port == 22 else config.port
-        self.name = f"[{host}]:{port}" if port else host
+        self.name = config.host_key_name
         self.has_unreadable_lines = False
         known = asyncssh.SSHKnownHosts()
-        for path in config.files("userknownhostsfile") + config.files("globalknownhostsfile"):
-            with contextlib.suppress(OSError):
-                for line in Path(path).read_text(errors="replace").splitlines():
-                    try:
-                        known.load(line)
-                    except ValueError:
-                        self.has_unreadable_lines = True
+        for line in config.known_hosts():
+            try:
+                known.load(line)
+            except ValueError:
+                self.has_unreadable_lines = True
+        host, port = config.known_as
         # By name alone. asyncssh would also trust a key listed for the address, which OpenSSH does not.
         trusted, authorities, revoked = known.match(host, "", port)[:3]
         # asyncssh asks for key types in this order. With one type stale, it must meet the key that OpenSSH would.

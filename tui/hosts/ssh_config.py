@@ -6,7 +6,9 @@ import getpass
 import os
 import re
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from remote_agent.rpc.errors import Unreachable
 from tui.hosts.address import Address, Destination
@@ -41,6 +43,23 @@ class SshConfig:
     @property
     def port(self) -> int:
         return int(self.get("port", "22"))
+
+    @property
+    def known_as(self) -> tuple[str, int | None]:
+        """The host and the port, if any, that its key is listed under."""
+        alias = self.get("hostkeyalias")
+        return (alias or self.get("hostname")).lower(), None if alias or self.port == 22 else self.port
+
+    @property
+    def host_key_name(self) -> str:
+        host, port = self.known_as
+        return f"[{host}]:{port}" if port else host
+
+    def known_hosts(self) -> Iterator[str]:
+        """The lines of every such file that can be read."""
+        for path in self.files("userknownhostsfile") + self.files("globalknownhostsfile"):
+            with contextlib.suppress(OSError):
+                yield from Path(path).read_text(errors="replace").splitlines()
 
     def expand(self, text: str) -> str:
         tokens = {"h": self.get("hostname"), "p": str(self.port), "r": self.get("user"), "n": self.alias, "%": "%"}
