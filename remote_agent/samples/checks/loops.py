@@ -34,9 +34,9 @@ def find_loop(text: str, was_cut_off: bool, has_stopped: bool = True) -> Loop | 
     if not has_stopped and text[-1:].isalpha():  # it ends in the middle of a sentence
         fewest = 3
     end = len(text)
-    longest, probe, period = min(_LONGEST_UNIT, end // fewest), _PROBE, 0
+    longest, probe, period = end // fewest if end < fewest * _LONGEST_UNIT else _LONGEST_UNIT, _PROBE, 0
     for _ in range(_MOST_TRIES):
-        at = text.rfind(text[-probe:], max(0, end - longest - probe), end - period - 1)
+        at = text.rfind(text[-probe:], -longest - probe, -period - 1)
         if at < 0:
             return None
         period = end - probe - at

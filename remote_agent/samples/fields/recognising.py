@@ -186,6 +186,8 @@ def _bases(guesser: Guesser) -> Iterator[str]:
 
 def _applies(shape: Shape, base: str, records: list[dict[str, Any]]) -> bool:
     conditions = [[path(text) for text in either.split("/")] for either in shape.when.split()]
+    if not base and conditions and set().union(*records).isdisjoint(option.top for option in conditions[0]):
+        return False  # as most shapes do not, and this is far quicker than going through the records
     tops = map(path(base).get, records) if base else records
     return any(all(any(option.locate(top) for option in either) for either in conditions) for top in tops if top)
 
