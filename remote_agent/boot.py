@@ -11,6 +11,7 @@ import json
 import os
 import sys
 import zlib
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
 
@@ -35,11 +36,16 @@ def pack(sources: dict[str, str], origins: dict[str, str], level: int) -> bytes:
     return b"".join([json.dumps(places, separators=(",", ":")).encode(), b"\n", *parts])
 
 
+def compile_module(name: str, source: str) -> CodeType:
+    return compile(source, f"<{name}>", "exec", dont_inherit=True)
+
+
 class Bundle:
     """What ``pack`` made, and the importer that serves it."""
 
     def __init__(self, packed: bytes) -> None:
         self.packed = packed
+        self.compiled_elsewhere: Callable[[str], CodeType | None] | None = None
         self._start = packed.index(b"\n") + 1
         self._places: dict[str, tuple[int, int, str | None]] = json.loads(packed[: self._start])
 
@@ -55,14 +61,16 @@ class Bundle:
     def exec_module(self, module: ModuleType) -> None:
         name = module.__name__
         source = self.get_source(name)
-        code = self._already_compiled(name, source) or compile(source, f"<{name}>", "exec", dont_inherit=True)
-        exec(code, vars(module))
+        exec(self._already_compiled(name, source) or compile_module(name, source), vars(module))
+
+    def is_installed(self, name: str) -> bool:
+        return self._place_of(name)[2] is not None
 
     def _already_compiled(self, name: str, source: str) -> CodeType | None:
         """On andon's own machine an installed file's bytecode saves compiling, while its source is the same."""
         path = self._place_of(name)[2]
         if path is None:
-            return None
+            return self.compiled_elsewhere(name) if self.compiled_elsewhere else None
         loader = SourceFileLoader(name, path)
         try:
             return loader.get_code(name) if loader.get_data(path) == source.encode() else None

@@ -17,6 +17,8 @@ _PYTHONS = (
 )
 # Debian's python3-minimal lacks some of these modules.
 _PROBE = "import sys,json,ctypes,zlib;sys.exit(sys.version_info<(3,8))"
+# What the agent imports first is imported while it travels. Its last two arguments stay those that mark an agent.
+_WHILE_WAITING = "import sys,json,dataclasses,typing,threading,queue,subprocess;exec(sys.argv.pop(1))"
 # Login scripts are over by now, so the agent can travel while a Python is found. In halves, since a shell may echo it.
 _SAY_READY = f'echo "{boot.READY[:5].decode()}""{boot.READY[5:].decode()}"'
 
@@ -29,7 +31,7 @@ def boot_command(python: str | None, likeliest: str | None = None) -> list[str]:
     if python:
         candidates = f'"$HOME"/{shlex.quote(python[2:])}' if python.startswith("~/") else shlex.quote(python)
         wanted = "$p is not a working Python 3.8 or later; check --python"
-    arguments = " ".join(f'"{word}"' for word in boot.ARGUMENTS)
-    attempt = f'"$p" -I -B -c "{_PROBE}" </dev/null >/dev/null 2>&1 && exec "$p" {arguments}'
+    arguments = " ".join(f'"{word}"' for word in (*boot.ARGUMENTS[:-2], _WHILE_WAITING, *boot.ARGUMENTS[-2:]))
+    attempt = f'"$p" -I -B -S -c "{_PROBE}" </dev/null >/dev/null 2>&1 && exec "$p" {arguments}'
     search = f'for p in {candidates}; do {attempt}; done; echo "{NO_PYTHON} {wanted}" >&2; exit 127'
     return ["sh", "-c", f"{_SAY_READY}; {search}"]

@@ -24,25 +24,36 @@ if TYPE_CHECKING:
     from remote_agent.cluster.nodes import Nodes
     from remote_agent.cluster.schedule import Schedulers
     from remote_agent.gpus.monitor import GpuMonitor
+    from remote_agent.processes.table import Table
     from remote_agent.restart.recipes import Recipes
 
 _SAMPLES_WORKER = "remote_agent.samples.serving.worker"
+_CHECK = "samples.CheckRun"
 
 
 class Resources:
     """What the core's handlers share."""
 
     def __init__(self, bundle: Bundle, settings: Settings) -> None:
-        from remote_agent.processes.table import Table
-
         self.bundle = bundle
         self.settings = settings
-        self.table = Table(settings.scope, settings.allocation)
+        self._table: Table | None = None
         self._gpus: GpuMonitor | None = None
         self._recipes: Recipes | None = None
         self._schedulers: Schedulers | None = None
         self._nodes: Nodes | None = None
         self._lock = threading.RLock()
+
+    @property
+    def table(self) -> Table:
+        return self._table or self.make_table()
+
+    def make_table(self) -> Table:
+        from remote_agent.processes.table import Table
+
+        with self._lock:
+            self._table = self._table or Table(self.settings.scope, self.settings.allocation)
+            return self._table
 
     @property
     def gpus(self) -> GpuMonitor:
@@ -96,6 +107,8 @@ def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:
         samples.adopt(early)
     link.send(hello())  # now, so that the rest gets ready while the greeting and the first request travel
     resources = Resources(bundle, settings)
+    if settings.expected != _CHECK:  # which looks at no process, and has better use for this core
+        resources.make_table()
     dispatcher = Dispatcher(outbox, settings, resources)
     for number, message in read_messages(incoming, settings.lease):
         route = route_of(message)

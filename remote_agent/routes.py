@@ -24,9 +24,12 @@ class Route(NamedTuple):
     must_finish: bool = False  # the agent does not exit until it has ended
     mutates: Callable[[Any], str | None] = lambda request: None  # why a read-only agent refuses it
 
+    @property
+    def module(self) -> str:
+        return f"remote_agent.{self.handler.partition(':')[0]}"
+
     def load(self) -> Handler:
-        module, _, name = self.handler.partition(":")
-        handler: Handler = getattr(importlib.import_module(f"remote_agent.{module}"), name)
+        handler: Handler = getattr(importlib.import_module(self.module), self.handler.partition(":")[2])
         return handler
 
 

@@ -6,6 +6,7 @@ import os
 import time
 from contextlib import closing, suppress
 
+from remote_agent.forks import usable_cores
 from remote_agent.protocol.samples import Progress
 from remote_agent.protocol.session import Refusal
 from remote_agent.rpc.calls import Call
@@ -70,8 +71,7 @@ def _workers_for(shard: Shard) -> int:
     is_plain = follower.is_settled and not (follower.form or follower.members)
     if not is_plain or shard.samples * follower.size > _MOST_SAMPLES * read:
         return 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, _MOST_WORKERS, (follower.size - read) // SMALLEST_SHARE)
+    return min(usable_cores(), _MOST_WORKERS, (follower.size - read) // SMALLEST_SHARE)
 
 
 def _share(index: Index, shard: Shard, workers: int, report: Report) -> None:

@@ -9,11 +9,10 @@ from __future__ import annotations
 import os
 import pickle
 import select
-import signal
 import time
-from contextlib import suppress
 from typing import BinaryIO, Callable, NoReturn
 
+from remote_agent.forks import end_fork
 from remote_agent.samples.indexing.parts import Part
 from remote_agent.samples.indexing.stretches import Report, Stretch
 
@@ -64,10 +63,7 @@ class Team:
         for pipe in self._pipes:
             pipe.close()
         for helper in self._helpers:
-            with suppress(ChildProcessError, ProcessLookupError):  # where SIGCHLD is ignored, it is reaped already
-                if os.waitpid(helper, os.WNOHANG) == (0, 0):
-                    os.kill(helper, signal.SIGKILL)
-                    os.waitpid(helper, 0)
+            end_fork(helper)
 
     def _take(self) -> Stretch | None:
         ticket = os.read(self._tickets, 1)

@@ -40,9 +40,12 @@ def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:
     settings = decode(argument)
     assert isinstance(settings, Settings)
     os.nice(5)  # the job comes first. Any lower, and a host with more work than cores leaves andon blind
-    dispatcher = Dispatcher(Outbox(outgoing), settings, Resources(settings))
     if settings.expected:
-        ROUTES[settings.expected].load()
+        from remote_agent.compiling import compiling_ahead
+
+        with compiling_ahead(ROUTES[settings.expected].module, bundle):
+            ROUTES[settings.expected].load()
+    dispatcher = Dispatcher(Outbox(outgoing), settings, Resources(settings))
     for number, message in read_messages(incoming):
         dispatcher.receive(number, message)
     dispatcher.finish(patience=1.0)

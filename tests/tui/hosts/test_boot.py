@@ -4,10 +4,15 @@ import os
 import shlex
 import sys
 
+import psutil
 import pytest
 
 from remote_agent import boot_command
+from remote_agent.protocol.codec import wire_name
+from remote_agent.protocol.control import MakePlan, Plan
 from remote_agent.protocol.processes import Jobs, ListJobs
+from remote_agent.protocol.samples import CheckRun
+from remote_agent.protocol.session import Settings
 from remote_agent.rpc.errors import Unreachable
 from tests.support import needs
 from tests.support.sshd import Sshd
@@ -41,6 +46,18 @@ async def test_it_boots_through_each_shell_with_noise_and_a_decoy_module(login, 
     with login(noise, needs.program(shell)) as sshd:
         assert (await greeting(sshd.address())).pid > 0
         assert "my python's" in (await greeting(sshd.address(python=f"{tmp_path}/my python's"))).python
+
+
+async def test_an_agent_over_ssh_ends_with_the_arguments_by_which_any_release_knows_it(sshd):
+    first_stage = "import sys;print(sys.argv[1].upper(),flush=True);exec(sys.stdin.buffer.raw.readline())"
+    async with Host(sshd.address()) as host:
+        assert psutil.Process(host.hello.pid).cmdline()[-2:] == [first_stage, "andon-agent"]
+
+
+async def test_an_agent_that_expects_a_check_can_see_processes_all_the_same(sshd, lab):
+    job = lab.job()
+    async with Host(sshd.address(), Settings(expected=wire_name(CheckRun))) as host:
+        assert (await host.call(MakePlan(pid=job.pid), Plan)).jobs[0].root.pid == job.pid
 
 
 async def test_a_python_that_is_only_in_a_conda_environment_is_found(login, tmp_path, python38, monkeypatch):
