@@ -7,8 +7,9 @@ import time
 
 _STYLING = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _PROCESS = r"(?:\(\w+ pid=\d+[^)]*\) ?|\[rank\d+\]: ?|\[default\d+\]: ?)*"
-_VLLM_LEAD = r"(?:(?:ERROR|CRITICAL) \d\d-\d\d [\d:]+ \[[^\]]+\] ?)?"
+_VLLM_LEAD = r"(?:(?:WARNING|ERROR|CRITICAL) \d\d-\d\d [\d:]+ \[[^\]]+\] ?)?"
 _LEAD = re.compile(rf"(?P<process>{_PROCESS})(?P<logger>{_VLLM_LEAD})")
+_OF_A_SERVER = re.compile(r"\((?:APIServer|ApiServer_\d+) pid=|\w+ \d\d-\d\d [\d:]+ \[serving\w*\.py")
 _STAMP = re.compile(r"(\d{4})-(\d\d)-(\d\d)[T ](\d\d):(\d\d):(\d\d)")
 
 _TQDM = re.compile(
@@ -100,6 +101,21 @@ def without_lead(line: str) -> tuple[str, bool]:
     lead = _LEAD.match(line)
     assert lead
     return line[lead.end() :], bool(lead["logger"])
+
+
+def is_a_warning(line: str) -> bool:
+    """Of vLLM's, which may have a traceback."""
+    lead = _LEAD.match(line)
+    return bool(lead and lead["logger"].startswith("WARNING"))
+
+
+def is_a_servers(line: str) -> bool:
+    """It is from vLLM's front end, which a batch script often starts with the same log as the client."""
+    return bool(_OF_A_SERVER.match(line))
+
+
+def is_optional_import(announcement: str, exception: str) -> bool:
+    return exception.startswith(("ImportError", "ModuleNotFoundError")) and "failed to import" in announcement.lower()
 
 
 def split_bar(line: str) -> tuple[tuple[int, int] | None, str | None]:

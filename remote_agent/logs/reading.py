@@ -21,6 +21,7 @@ _TIME_ZONE_STEP = 900
 class _Failure(NamedTuple):
     text: str
     at: float
+    is_a_servers: bool
 
 
 @dataclass
@@ -48,6 +49,7 @@ class LogReader:
         self._first_at: float | None = None
         self._kinds: dict[str, _Kind] = {}
         self._pending: _Failure | None = None  # the next line may yet say that it is retried
+        self._servers_only: deque[str] = deque(maxlen=10_000)  # the kinds of failures that the client has yet to tell
         self._bar: Bar | None = None
         self._frames: int | None = None  # of the traceback that is being read
         self._is_logged = self._is_announced = False
@@ -55,7 +57,7 @@ class LogReader:
         self._fatal: _Fatal | None = None
         self._last_error: str | None = None
         self._message_lines = 0  # that may yet belong to the last exception
-        self._last_line = ""
+        self._last_line = self._before_traceback = ""
         self._was_interrupted = False
 
     def add(self, raw: str, at: float) -> None:
@@ -65,9 +67,9 @@ class LogReader:
             return
         body, has_logger = lines.without_lead(line)
         if body.endswith(lines.TRACEBACK):
-            self._begin_traceback(has_logger or body != lines.TRACEBACK)
+            self._begin_traceback(line, has_logger or body != lines.TRACEBACK)
         elif self._frames is not None:
-            self._add_to_traceback(body, at)
+            self._add_to_traceback(line, body, at)
         elif body.startswith(lines.CHAINED):
             self._is_chained = True
         elif self._message_lines and not lines.stamp_of(body):
@@ -88,17 +90,18 @@ class LogReader:
             self._bar = Bar(*count, at)
         return line
 
-    def _begin_traceback(self, has_logger: bool) -> None:
+    def _begin_traceback(self, line: str, has_logger: bool) -> None:
         self._frames = 0
         if not self._is_chained:
             is_announced = self._pending is not None and self._pending.text == self._last_line
             self._is_logged, self._is_announced = has_logger, is_announced
-            self._is_ignored = self._last_line.startswith("Exception ignored")
+            self._is_ignored = self._last_line.startswith("Exception ignored") or lines.is_a_warning(line)
+            self._before_traceback = self._last_line
             if not is_announced:
                 self._count_pending()
         self._is_chained = False
 
-    def _add_to_traceback(self, body: str, at: float) -> None:
+    def _add_to_traceback(self, line: str, body: str, at: float) -> None:
         assert self._frames is not None
         if body.startswith(" ") or not body:
             if body.lstrip().startswith("File "):
@@ -107,7 +110,7 @@ class LogReader:
                 self._frames += 1
             return
         self._frames, self._last_line = None, ""
-        if self._is_ignored:
+        if self._is_ignored or (lines.is_optional_import(self._before_traceback, body) and not self._is_from_the_top):
             return
         if body.startswith("KeyboardInterrupt"):
             self._was_interrupted, self._fatal, self._pending = True, None, None
@@ -118,7 +121,7 @@ class LogReader:
         self._note_fatal(body, self._is_from_the_top and not self._is_logged and not is_habit)
         self._message_lines = _LONGEST_MESSAGE if lines.has_long_message(body) else 0
         if not self._follows_retry:
-            self._pending = _Failure(body, at)
+            self._pending = _Failure(body, at, lines.is_a_servers(line))
 
     def _note_fatal(self, text: str, is_uncaught: bool) -> None:
         if self._fatal and any(echo in text for echo in lines.ECHOES):
@@ -132,8 +135,9 @@ class LogReader:
         self._last_line, self._follows_retry = line, False
         if lines.is_retry(line):
             # Alone on its line, it is about the failure before it.
-            if lines.is_failure(line):
+            if lines.is_failure(line) or (self._pending and self._pending.is_a_servers):
                 self._count_pending()
+            self._take_back_a_servers()
             self._pending, self._fatal, self._follows_retry = None, None, True
             return
         self._count_pending()
@@ -146,7 +150,7 @@ class LogReader:
         if self._is_first_look and not self._has_own_stamp:
             self._note_stamp(line, at)
         if is_failure:
-            self._pending = _Failure(line, at)
+            self._pending = _Failure(line, at, lines.is_a_servers(line))
 
     def _pass_over_fatal(self) -> None:
         """An ordinary line has followed it. That may be the job's, its wrapper's, or its next attempt's."""
@@ -166,21 +170,40 @@ class LogReader:
                 self._mark_as_earlier()
 
     def _mark_as_earlier(self) -> None:
+        self._servers_only.clear()
         self._earlier = (self._failed, Counter({key: kind.count for key, kind in self._kinds.items()}))
 
     def _count_pending(self) -> None:
         failure, self._pending = self._pending, None
         if failure is None:
             return
+        template = lines.template_of(failure.text)
+        if failure.is_a_servers:
+            self._servers_only.append(template)
+        else:
+            self._take_back_a_servers()
         self._failed += 1
         self._times.append(failure.at)
         self._first_at = self._first_at or failure.at
-        template = lines.template_of(failure.text)
         if template in self._kinds or len(self._kinds) < _MOST_KINDS:
             kind = self._kinds.setdefault(template, _Kind())
             kind.count += 1
             if len(kind.examples) < _SHOWN:
                 kind.examples.append(_shown(failure.text))
+
+    def _take_back_a_servers(self) -> None:
+        """The client has now said what became of that request."""
+        if not self._servers_only:
+            return
+        template = self._servers_only.pop()
+        self._failed -= 1
+        if self._times:
+            self._times.pop()
+        self._first_at = self._first_at if self._failed else None
+        if kind := self._kinds.get(template):
+            kind.count -= 1
+            if not kind.count:
+                del self._kinds[template]
 
     def status(self, now: float, has_ended: bool) -> LogStatus:
         fatal, pending = self._fatal, self._pending

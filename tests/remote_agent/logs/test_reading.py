@@ -127,10 +127,40 @@ def test_what_a_log_ends_with(text, fatal):
     assert (log.fatal[: len(fatal or "")] if log.is_uncaught else None) == fatal
 
 
-def test_vllms_front_end_only_reports_what_killed_its_engine():
-    def logged(process, text):
-        return "".join(f"({process} pid=5) ERROR 01-02 03:04:05 [core.py:1] {line}\n" for line in text.splitlines())
+def logged(process, text, level="ERROR"):
+    return "".join(f"({process} pid=5) {level} 01-02 03:04:05 [core.py:1] {line}\n" for line in text.splitlines())
 
+
+@pytest.mark.parametrize("refusal", ["Error with model", f"Error in the prompt\n{CAUGHT}ValueError: too long"])
+@pytest.mark.parametrize(
+    ("client_says", "failed"),
+    [
+        ("", 4),
+        ("ERROR request 7 failed: 400\n", 4),
+        (f"ERROR request 7\n{CAUGHT}HTTPError: 400\n", 4),
+        ("request 7 failed, retrying\n", 0),
+        ("Retrying request to /chat/completions in 0.4 seconds\n", 0),
+        ("ERROR request 7 failed: 400\nRetrying in 2 s\n", 0),
+    ],
+)
+def test_a_request_counts_once_where_the_server_and_the_client_share_a_log(refusal, client_says, failed):
+    server_says = logged("APIServer", refusal) + 'INFO:     127.0.0.1:5 - "POST /v1/completions HTTP/1.1" 400\n'
+    for text in (4 * (server_says + client_says), 4 * server_says + 4 * client_says):
+        status = read(text)
+        assert (status.failed, status.failed_lately, sum(kind.count for kind in status.commonest)) == 3 * (failed,)
+        assert (status.first_failure_at is None) == (not failed)
+
+
+def test_what_a_healthy_vllm_says_as_it_starts_is_no_failure():
+    missing = "Module x was found but failed to import\n{}ModuleNotFoundError: No module named 'x'\n"
+    warning = logged("Worker", f"No fast kernels\n{CAUGHT}OSError: libx.so", "WARNING")
+    status = read(missing.format(CAUGHT) + warning)
+    assert (status.failed, status.fatal, status.last_error) == (0, None, None)
+    assert read(missing.format(UNCAUGHT)).is_uncaught
+    assert read(f"{CAUGHT}ModuleNotFoundError: No module named 'x'").failed == 1
+
+
+def test_vllms_front_end_only_reports_what_killed_its_engine():
     engine = logged("EngineCore", f"{CAUGHT}RuntimeError: CUDA error\nDumping the scheduler's state")
     front = logged("APIServer", f"{CAUGHT}EngineDeadError: See above") + "(APIServer pid=5) INFO:     Shutting down\n"
     assert read(engine + front).fatal == "RuntimeError: CUDA error"
