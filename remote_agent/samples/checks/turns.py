@@ -92,8 +92,9 @@ def _end_of_echo(answer: str, prompt: str) -> int:
 
 def _may_hold_a_turn(answer: str, texts: Texts) -> bool:
     """A header with no colon counts only if a reply's header follows it, or ends the prompt."""
-    has_a_sign = ":" in answer or "A" in answer or "：" in answer or "assistant\n" in answer
-    return has_a_sign or bool(_REPLY.search(texts.sample.asked[-60:]))
+    if ":" in answer or "A" in answer or "：" in answer or "I" in answer:
+        return True
+    return "assistant\n" in answer or "\nmodel\n" in answer or bool(_REPLY.search(texts.sample.asked[-60:]))
 
 
 def prompt_cut(texts: Texts) -> Finding | None:

@@ -78,6 +78,7 @@ BAD = {
     "small headers": (ASK, f"{PROSE}\nuser: Go on.\nassistant: No.", "ran-on", "user:"),
     "Chinese headers": ("请介绍河流。", f"{CHINESE}\n用户：湖泊呢\n助手：不流动。", "ran-on", "用户"),
     "Gemma's headers": (ASK, f"{PROSE}\nuser\nAnd lakes?\nmodel\nThey stand.", "ran-on", "user"),
+    "Gemma's headers and no colon": (ASK, f"{PROSE}\nuser\nwhy?\nmodel\nThey flow.", "ran-on", "user"),
     "Llama's header": (ASK, f"{PROSE}assistant\n\nThat is all.", "ran-on", "assistant"),
     "a stream of words": (ASK, f"{PROSE} {STREAM}", "gibberish", ""),
     "Armenian": (ASK, ARMENIAN, "wrong-language", "Գետերը"),
