@@ -49,10 +49,10 @@ async def test_a_crash_is_red_and_freezes_and_the_cursor_goes_on_to_the_successo
         await console.sees("▲", "crashed at", "ValueError: bad row", "40 of 5,000 written", "l Output")
         job.wait()
         successor = client(lab, OUT + "go_on(out, 40)")
-        await console.until(lambda: str(successor.pid) in console.cursor_rows and (console.view.run.records or 0) > 60)
+        await console.until(lambda: f" {successor.pid} " in console.cursor_rows and (console.view.run.records or 0) > 60)
         await console.sees("✓ No findings", "ends ", "/min")
-        (row,) = (line for line in console.text.splitlines() if f" {job.pid} " in line)
-        assert "crashed" in row and "40 written" in row
+        (row,) = (line for line in console.text.splitlines() if "crashed" in line and "40 written" in line)
+        assert f" {job.pid} " in row
 
 
 @pytest.mark.parametrize(
@@ -221,3 +221,14 @@ async def test_a_key_shows_the_stacks(lab):
         await console.sees("✓ No findings")
         await console.press("S")
         await console.sees("Stacks, innermost call first", f"{lab.token}.py (")
+
+
+async def test_a_paused_run_writes_nothing_a_minute_and_has_a_rate_again_once_resumed(lab):
+    job = client(lab, OUT + "go_on(out, 0)")
+    async with open_console() as console:
+        run = await console.until(lambda: console.view.run and console.view.run.rate and console.view.run)
+        job.send_signal(signal.SIGSTOP)
+        await console.until(lambda: run.verdict.state == "paused")
+        assert (run.rate, run.seconds_left) == (0, None)
+        job.send_signal(signal.SIGCONT)
+        await console.until(lambda: run.rate)
