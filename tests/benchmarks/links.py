@@ -16,6 +16,7 @@ import psutil
 from remote_agent.protocol.control import Act, MakePlan, Plan, Signalled
 from remote_agent.protocol.samples import RunSpec, Sample, TailRun
 from tests.benchmarks.bench import ANDON, Screen, crowd, report, running, samples_file, script, times_to
+from tests.benchmarks.far_link import FAR, NEAR, far_link
 from tests.benchmarks.processes import IDLE_JOB
 from tests.benchmarks.samples import JQ, bare_python, gigabyte, key_delays, race_with_jq
 from tests.support.relay import Relay
@@ -25,14 +26,14 @@ from tui.hosts.host import Host
 _REMEMBERING_NOTHING = 'XDG_STATE_HOME=$PWD/state-$$ exec "$@"'
 
 
-def _sshd():
-    return Sshd(Path(tempfile.mkdtemp(dir=".")).resolve())
+def _sshd(*more_config):
+    return Sshd(Path(tempfile.mkdtemp(dir=".")).resolve(), *more_config)
 
 
 def launch_over_ssh():
     leaking = f"out = open({samples_file('leaking.jsonl', 200, 2000)!r}, 'a'); time.sleep(9999)"
-    with _sshd() as sshd, Relay(sshd.port, round_trip=0.08) as relay, script("job.py", leaking), crowd(2000):
-        Path("ssh_config").write_text(sshd.client_config(port=relay.port))
+    with far_link(0.08), _sshd(f"ListenAddress {NEAR}:22") as sshd, script("job.py", leaking), crowd(2000):
+        Path("ssh_config").write_text(sshd.client_config(f"HostName {FAR}", port=22))
         ours, theirs = times_to(
             ("Reasoning is leaking", "sh", "-c", _REMEMBERING_NOTHING, "sh", *ANDON, "box", "-F", "ssh_config"),
             ("ENDED", "sh", "-c", "ssh -F ssh_config box python3 -c pass && echo ENDED"),
