@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import importlib
 import json
+import marshal
 import os
+import select
 import sys
 import zlib
 from collections.abc import Callable
@@ -45,9 +47,14 @@ class Bundle:
 
     def __init__(self, packed: bytes) -> None:
         self.packed = packed
-        self.compiled_elsewhere: Callable[[str], CodeType | None] | None = None
+        self.compiled: dict[str, bytes] = {}  # ahead of their import, and marshalled
+        self.collect: Callable[[], None] = lambda: None  # adds to those what another process has compiled
         self._start = packed.index(b"\n") + 1
         self._places: dict[str, tuple[int, int, str | None]] = json.loads(packed[: self._start])
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._places)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         is_package = f"{name}.__init__" in self._places
@@ -63,6 +70,13 @@ class Bundle:
         source = self.get_source(name)
         exec(self._already_compiled(name, source) or compile_module(name, source), vars(module))
 
+    def compile_ahead(self, name: str) -> None:
+        self.compiled[name] = marshal.dumps(compile_module(name, self.get_source(name)))
+
+    def has_arrived(self, name: str) -> bool:
+        at, size, _ = self._place_of(name)
+        return self._start + at + size <= len(self.packed)
+
     def is_installed(self, name: str) -> bool:
         return self._place_of(name)[2] is not None
 
@@ -70,7 +84,8 @@ class Bundle:
         """On andon's own machine an installed file's bytecode saves compiling, while its source is the same."""
         path = self._place_of(name)[2]
         if path is None:
-            return self.compiled_elsewhere(name) if self.compiled_elsewhere else None
+            self.collect()
+            return marshal.loads(self.compiled.pop(name)) if name in self.compiled else None
         loader = SourceFileLoader(name, path)
         try:
             return loader.get_code(name) if loader.get_data(path) == source.encode() else None
@@ -88,14 +103,17 @@ class Bundle:
         return preamble(self.get_source("remote_agent.boot"), self.packed, role, argument)
 
 
-def preamble(own_source: str, packed: bytes, role: str, argument: bytes) -> bytes:
-    """What to feed an interpreter so that it runs ``main`` of the module named by ``role``."""
-    line = f"exec({own_source!a});start({role!r},{len(packed)},{len(argument)})\n"
+def preamble(own_source: str, packed: bytes, role: str, argument: bytes, first: int = 0) -> bytes:
+    """What to feed an interpreter so that it runs ``main`` of the module named by ``role``.
+
+    It will soon need that many of the ``first`` modules, and compiles them while the rest are on their way.
+    """
+    line = f"exec({own_source!a});start({role!r},{len(packed)},{len(argument)},{first})\n"
     return line.encode() + packed + argument
 
 
-def start(role: str, bundle_size: int, argument_size: int) -> None:
-    bundle = Bundle(_read(bundle_size))
+def start(role: str, bundle_size: int, argument_size: int, first: int) -> None:
+    bundle = _receive(bundle_size, first)
     argument = _read(argument_size)
     sys.meta_path.insert(0, bundle)
     # The protocol moves to private descriptors, so that a stray print cannot corrupt it.
@@ -107,11 +125,30 @@ def start(role: str, bundle_size: int, argument_size: int) -> None:
     importlib.import_module(role).main(incoming, outgoing, bundle, argument)
 
 
+def _receive(size: int, first: int) -> Bundle:
+    """Over a far link, TCP takes several round trips to get up to speed."""
+    head = b""
+    while b"\n" not in head:
+        head += _read_some(size - len(head))
+    bundle = Bundle(head)
+    waiting = bundle.names[:first][::-1]
+    while len(bundle.packed) < size:
+        if waiting and bundle.has_arrived(waiting[-1]) and not select.select([0], [], [], 0)[0]:
+            bundle.compile_ahead(waiting.pop())
+        else:
+            bundle.packed += _read_some(size - len(bundle.packed))
+    return bundle
+
+
 def _read(size: int) -> bytes:
     data = b""
     while len(data) < size:
-        piece = os.read(0, size - len(data))
-        if not piece:
-            raise SystemExit("andon: the connection closed while the agent was arriving")
-        data += piece
+        data += _read_some(size - len(data))
     return data
+
+
+def _read_some(most: int) -> bytes:
+    piece = os.read(0, most)
+    if not piece:
+        raise SystemExit("andon: the connection closed while the agent was arriving")
+    return piece

@@ -1,6 +1,6 @@
 """A link that delays packets, so that TCP's handshake and slow start take the round trips that they really do.
 
-Run it only in a network namespace of your own. What is sent to FAR comes back from FAR to NEAR, half a round trip later.
+Run it only in a network namespace of your own. What is sent to FAR comes from FAR to NEAR, half a round trip later.
 """
 
 import collections

@@ -49,7 +49,9 @@ async def test_a_crash_is_red_and_freezes_and_the_cursor_goes_on_to_the_successo
         await console.sees("▲", "crashed at", "ValueError: bad row", "40 of 5,000 written", "l Output")
         job.wait()
         successor = client(lab, OUT + "go_on(out, 40)")
-        await console.until(lambda: f" {successor.pid} " in console.cursor_rows and (console.view.run.records or 0) > 60)
+        await console.until(
+            lambda: f" {successor.pid} " in console.cursor_rows and (console.view.run.records or 0) > 60
+        )
         await console.sees("✓ No findings", "ends ", "/min")
         (row,) = (line for line in console.text.splitlines() if "crashed" in line and "40 written" in line)
         assert f" {job.pid} " in row
