@@ -115,7 +115,9 @@ def is_a_servers(line: str) -> bool:
 
 
 def is_optional_import(announcement: str, exception: str) -> bool:
-    return exception.startswith(("ImportError", "ModuleNotFoundError")) and "failed to import" in announcement.lower()
+    """As each of vLLM's processes may report when it starts."""
+    is_announced = announcement.endswith(" was found but failed to import")
+    return is_announced and exception.startswith(("ImportError", "ModuleNotFoundError"))
 
 
 def split_bar(line: str) -> tuple[tuple[int, int] | None, str | None]:

@@ -15,6 +15,7 @@ _SHOWN = 3
 _FAREWELL = 3  # lines that a wrapper or a handler may print after an exception
 _LONGEST_MESSAGE = 12
 _LATELY = 60.0
+_SAME_REQUEST = 30.0  # seconds between what the server and the client say of it
 _TIME_ZONE_STEP = 900
 
 
@@ -49,7 +50,7 @@ class LogReader:
         self._first_at: float | None = None
         self._kinds: dict[str, _Kind] = {}
         self._pending: _Failure | None = None  # the next line may yet say that it is retried
-        self._servers_only: deque[str] = deque(maxlen=10_000)  # the kinds of failures that the client has yet to tell
+        self._servers_only: deque[_Failure] = deque(maxlen=10_000)  # the client has yet to speak of these
         self._bar: Bar | None = None
         self._frames: int | None = None  # of the traceback that is being read
         self._is_logged = self._is_announced = False
@@ -132,12 +133,14 @@ class LogReader:
             self._fatal, self._last_error = _Fatal(text, is_uncaught), text
 
     def _add_line(self, line: str, body: str, at: float) -> None:
+        before, followed_retry = self._last_line, self._follows_retry
         self._last_line, self._follows_retry = line, False
         if lines.is_retry(line):
-            # Alone on its line, it is about the failure before it.
-            if lines.is_failure(line) or (self._pending and self._pending.is_a_servers):
+            is_alone = not lines.is_failure(line)  # and so it is about the failure before it
+            if not is_alone or (self._pending and self._pending.is_a_servers):
                 self._count_pending()
-            self._take_back_a_servers()
+            if not (is_alone and followed_retry and lines.is_failure(before)):
+                self._take_back_a_servers(at)
             self._pending, self._fatal, self._follows_retry = None, None, True
             return
         self._count_pending()
@@ -177,28 +180,31 @@ class LogReader:
         failure, self._pending = self._pending, None
         if failure is None:
             return
-        template = lines.template_of(failure.text)
         if failure.is_a_servers:
-            self._servers_only.append(template)
+            self._servers_only.append(failure)
         else:
-            self._take_back_a_servers()
+            self._take_back_a_servers(failure.at)
         self._failed += 1
         self._times.append(failure.at)
         self._first_at = self._first_at or failure.at
+        template = lines.template_of(failure.text)
         if template in self._kinds or len(self._kinds) < _MOST_KINDS:
             kind = self._kinds.setdefault(template, _Kind())
             kind.count += 1
             if len(kind.examples) < _SHOWN:
                 kind.examples.append(_shown(failure.text))
 
-    def _take_back_a_servers(self) -> None:
+    def _take_back_a_servers(self, at: float) -> None:
         """The client has now said what became of that request."""
+        while self._servers_only and at - self._servers_only[0].at > _SAME_REQUEST:
+            self._servers_only.popleft()
         if not self._servers_only:
             return
-        template = self._servers_only.pop()
+        failure = self._servers_only.pop()
+        template = lines.template_of(failure.text)
         self._failed -= 1
-        if self._times:
-            self._times.pop()
+        if back := next((back for back, time in enumerate(reversed(self._times), 1) if time == failure.at), None):
+            del self._times[-back]
         self._first_at = self._first_at if self._failed else None
         if kind := self._kinds.get(template):
             kind.count -= 1

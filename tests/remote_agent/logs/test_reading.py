@@ -151,13 +151,33 @@ def test_a_request_counts_once_where_the_server_and_the_client_share_a_log(refus
         assert (status.first_failure_at is None) == (not failed)
 
 
+@pytest.mark.parametrize(
+    ("later", "client_says", "expected"),
+    [
+        (3600, 3 * "ERROR request 7 failed: timed out\n", (8, 3, 3610)),
+        (3600, 3 * "request 7 timed out, retrying\n", (5, 0, 10)),
+        (2, 2 * "request 7 failed, retrying\nRetrying in 2 s\n", (3, 3, 10)),
+        (20, 3 * "ERROR request 7 failed\n" + "request 8 failed, retrying\n", (4, 4, 30)),
+    ],
+)
+def test_the_client_answers_only_for_as_many_of_the_servers_failures_as_were_recent(later, client_says, expected):
+    reader = LogReader(0)
+    for text, at in ((5 * logged("APIServer", "Error with model"), 10), (client_says, 10 + later)):
+        for line in text.splitlines():
+            reader.add(line, at)
+    status = reader.status(10 + later, has_ended=True)
+    assert (status.failed, status.failed_lately, status.last_failure_at) == expected
+
+
 def test_what_a_healthy_vllm_says_as_it_starts_is_no_failure():
     missing = "Module x was found but failed to import\n{}ModuleNotFoundError: No module named 'x'\n"
     warning = logged("Worker", f"No fast kernels\n{CAUGHT}OSError: libx.so", "WARNING")
     status = read(missing.format(CAUGHT) + warning)
     assert (status.failed, status.fatal, status.last_error) == (0, None, None)
     assert read(missing.format(UNCAUGHT)).is_uncaught
-    assert read(f"{CAUGHT}ModuleNotFoundError: No module named 'x'").failed == 1
+    for announcement in ("", "ERROR:root:Failed to import x\n", "sample 3: failed to import the verifier\n"):
+        status = read(f"{announcement}{CAUGHT}ImportError: no x")
+        assert (status.failed, status.fatal) == (1, "ImportError: no x")
 
 
 def test_vllms_front_end_only_reports_what_killed_its_engine():
