@@ -32,6 +32,6 @@ def boot_command(python: str | None, likeliest: str | None = None) -> list[str]:
         candidates = f'"$HOME"/{shlex.quote(python[2:])}' if python.startswith("~/") else shlex.quote(python)
         wanted = "$p is not a working Python 3.8 or later; check --python"
     arguments = " ".join(f'"{word}"' for word in (*boot.ARGUMENTS[:-2], _WHILE_WAITING, *boot.ARGUMENTS[-2:]))
-    attempt = f'"$p" -I -B -S -c "{_PROBE}" </dev/null >/dev/null 2>&1 && exec "$p" {arguments}'
+    attempt = f'"$p" -I -B -c "{_PROBE}" </dev/null >/dev/null 2>&1 && exec "$p" {arguments}'
     search = f'for p in {candidates}; do {attempt}; done; echo "{NO_PYTHON} {wanted}" >&2; exit 127'
     return ["sh", "-c", f"{_SAY_READY}; {search}"]

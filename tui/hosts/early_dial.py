@@ -55,9 +55,9 @@ def _hang_up(call: Future[socket.socket]) -> None:
 
 def is_plainly_known(config: SshConfig) -> bool:
     """A forecast that the built-in client will take the host, so that no call is made for nothing. It trusts no key."""
-    first_words = [word for line in config.known_hosts() for word in line.split(None, 1)[:1]]
-    has_markers = any(word.startswith("@") for word in first_words)
-    return not has_markers and any(_names(word, config.host_key_name) for word in first_words)
+    entries = [words for line in config.known_hosts() if (words := line.split()) and not words[0].startswith("#")]
+    is_plain = all(len(words) > 1 and not words[0].startswith("@") for words in entries)
+    return is_plain and any(_names(words[0], config.host_key_name) for words in entries)
 
 
 def _names(hosts: str, name: str) -> bool:

@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+import venv
 
 import psutil
 import pytest
@@ -71,6 +72,14 @@ async def test_a_python_that_is_only_in_a_conda_environment_is_found(login, tmp_
         (sshd.home / "miniconda3/envs/ml/bin").mkdir(parents=True)
         (sshd.home / "miniconda3/envs/ml/bin/python3").symlink_to(python38)
         assert "envs/ml/bin/python3 3.8." in (await greeting(sshd.address())).python
+
+
+async def test_a_python_whose_site_packages_keep_it_from_starting_is_passed_over(login, tmp_path):
+    venv.create(tmp_path / "broken", symlinks=True)
+    (packages,) = tmp_path.glob("broken/lib/*/site-packages")
+    (packages / "stop.pth").write_text("import os; os._exit(1)\n")
+    with login(f"PATH={tmp_path}/broken/bin:$PATH") as sshd:
+        assert "/broken/" not in (await greeting(sshd.address())).python
 
 
 async def test_a_login_that_never_answers_fails_in_time_and_shows_what_it_said(login, monkeypatch):

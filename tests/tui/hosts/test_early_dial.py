@@ -91,6 +91,7 @@ def test_the_greeting_goes_once_and_a_call_that_is_not_taken_is_hung_up():
         ("other,[box]:2222 {key}", True),
         ("\n# remark\n|1|broken|line|here {key}\n{hashed}", True),
         ("box {key}", False),
+        ("[box]:2222 {key}\ngarbage", False),
         ("[box]:2222 {key}\n@revoked * {key}", False),
         ("@cert-authority * {key}", False),
     ],
