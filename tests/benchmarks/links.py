@@ -1,6 +1,7 @@
 """Over SSH: launch, check, traffic, a stop's first reply behind bulk data, many hosts, and a guard."""
 
 import asyncio
+import contextlib
 import json
 import os
 import shlex
@@ -30,10 +31,17 @@ def _sshd(*more_config):
     return Sshd(Path(tempfile.mkdtemp(dir=".")).resolve(), *more_config)
 
 
+@contextlib.contextmanager
+def _far_box():
+    """At 80 ms, and named in the file ssh_config."""
+    with far_link(0.08), _sshd(f"ListenAddress {NEAR}:22") as sshd:
+        Path("ssh_config").write_text(sshd.client_config(f"HostName {FAR}", port=22))
+        yield
+
+
 def launch_over_ssh():
     leaking = f"out = open({samples_file('leaking.jsonl', 200, 2000)!r}, 'a'); time.sleep(9999)"
-    with far_link(0.08), _sshd(f"ListenAddress {NEAR}:22") as sshd, script("job.py", leaking), crowd(2000):
-        Path("ssh_config").write_text(sshd.client_config(f"HostName {FAR}", port=22))
+    with _far_box(), script("job.py", leaking), crowd(2000):
         ours, theirs = times_to(
             ("Reasoning is leaking", "sh", "-c", _REMEMBERING_NOTHING, "sh", *ANDON, "box", "-F", "ssh_config"),
             ("ENDED", "sh", "-c", "ssh -F ssh_config box python3 -c pass && echo ENDED"),
@@ -44,8 +52,7 @@ def launch_over_ssh():
 
 def check_over_ssh():
     path, python = os.path.abspath(gigabyte()), bare_python()
-    with _sshd() as sshd, Relay(sshd.port, round_trip=0.08) as relay:
-        Path("ssh_config").write_text(sshd.client_config(port=relay.port))
+    with _far_box():
         race_with_jq(
             "andon check at 80 ms, 1 GB, no orjson",
             [*ANDON, "check", f"box:{path}", "-F", "ssh_config", "--python", python],
