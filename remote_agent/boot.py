@@ -23,6 +23,7 @@ READY = MARK.upper().encode()
 FIRST_STAGE = "import sys;print(sys.argv[1].upper(),flush=True);exec(sys.stdin.buffer.raw.readline())"
 FOREIGN_PROC = "andon-foreign-proc:"  # marks the complaint of an agent that cannot trust /proc
 ARGUMENTS = ("-I", "-B", "-c", FIRST_STAGE, MARK)
+_EXCERPTS = "-"  # in a bundle, in place of a module's name
 
 
 def pack(sources: dict[str, str], origins: dict[str, str], level: int) -> bytes:
@@ -30,9 +31,12 @@ def pack(sources: dict[str, str], origins: dict[str, str], level: int) -> bytes:
 
     Packages are named ``name.__init__``. ``origins`` has the paths that the sources came from, if they stay here.
     """
+    # Excerpts make a dictionary for all of them, which saves a sixth. That matters only if they travel.
+    excerpts = "" if origins else "".join(source[len(source) // 4 :][:400] for source in list(sources.values())[::5])
     parts, places, at = [], {}, 0
-    for name, source in sources.items():
-        parts.append(zlib.compress(source.encode(), level))
+    for name, source in {_EXCERPTS: excerpts, **sources}.items():
+        packer = zlib.compressobj(level, zdict=b"" if name == _EXCERPTS else excerpts.encode())
+        parts.append(packer.compress(source.encode()) + packer.flush())
         places[name] = (at, len(parts[-1]), origins.get(name))
         at += len(parts[-1])
     return b"".join([json.dumps(places, separators=(",", ":")).encode(), b"\n", *parts])
@@ -49,12 +53,13 @@ class Bundle:
         self.packed = packed
         self.compiled: dict[str, bytes] = {}  # ahead of their import, and marshalled
         self.collect: Callable[[], None] = lambda: None  # adds to those what another process has compiled
+        self._excerpts: bytes | None = None
         self._start = packed.index(b"\n") + 1
         self._places: dict[str, tuple[int, int, str | None]] = json.loads(packed[: self._start])
 
     @property
     def names(self) -> list[str]:
-        return list(self._places)
+        return [name for name in self._places if name != _EXCERPTS]
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         is_package = f"{name}.__init__" in self._places
@@ -93,8 +98,13 @@ class Bundle:
             return None
 
     def get_source(self, name: str) -> str:
+        if self._excerpts is None:
+            self._excerpts = zlib.decompress(self._part(_EXCERPTS))
+        return zlib.decompressobj(zdict=self._excerpts).decompress(self._part(name)).decode()
+
+    def _part(self, name: str) -> bytes:
         at, size, _ = self._place_of(name)
-        return zlib.decompress(self.packed[self._start + at : self._start + at + size]).decode()
+        return self.packed[self._start + at : self._start + at + size]
 
     def _place_of(self, name: str) -> tuple[int, int, str | None]:
         return self._places.get(name) or self._places[f"{name}.__init__"]
