@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from remote_agent.restart.recipes import Recipes
 
 _SAMPLES_WORKER = "remote_agent.samples.serving.worker"
-_CHECK = "samples.CheckRun"
+_CHECK, _WATCH = "samples.CheckRun", "samples.WatchRun"
 
 
 class Resources:
@@ -109,6 +109,8 @@ def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:
     resources = Resources(bundle, settings)
     if settings.expected != _CHECK:  # which looks at no process, and has better use for this core
         resources.make_table()
+    if settings.expected == _WATCH:
+        resources.table.look_ahead()
     dispatcher = Dispatcher(outbox, settings, resources)
     for number, message in read_messages(incoming, settings.lease):
         route = route_of(message)
