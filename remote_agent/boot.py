@@ -33,17 +33,14 @@ def pack(sources: dict[str, str], origins: dict[str, str], level: int) -> bytes:
     """
     # Excerpts make a dictionary for all of them, which saves a sixth. That matters only if they travel.
     excerpts = "" if origins else "".join(source[len(source) // 4 :][:400] for source in list(sources.values())[::5])
+    dictionary = excerpts.encode()
     parts, places, at = [], {}, 0
     for name, source in {_EXCERPTS: excerpts, **sources}.items():
-        packer = zlib.compressobj(level, zdict=b"" if name == _EXCERPTS else excerpts.encode())
+        packer = zlib.compressobj(level, zdict=b"" if name == _EXCERPTS else dictionary)
         parts.append(packer.compress(source.encode()) + packer.flush())
         places[name] = (at, len(parts[-1]), origins.get(name))
         at += len(parts[-1])
     return b"".join([json.dumps(places, separators=(",", ":")).encode(), b"\n", *parts])
-
-
-def compile_module(name: str, source: str) -> CodeType:
-    return compile(source, f"<{name}>", "exec", dont_inherit=True)
 
 
 class Bundle:
@@ -72,11 +69,11 @@ class Bundle:
 
     def exec_module(self, module: ModuleType) -> None:
         name = module.__name__
-        source = self.get_source(name)
-        exec(self._already_compiled(name, source) or compile_module(name, source), vars(module))
+        self.collect()
+        exec(marshal.loads(self.compiled.pop(name)) if name in self.compiled else self._code_of(name), vars(module))
 
     def compile_ahead(self, name: str) -> None:
-        self.compiled[name] = marshal.dumps(compile_module(name, self.get_source(name)))
+        self.compiled[name] = marshal.dumps(self._code_of(name))
 
     def has_arrived(self, name: str) -> bool:
         at, size, _ = self._place_of(name)
@@ -85,12 +82,15 @@ class Bundle:
     def is_installed(self, name: str) -> bool:
         return self._place_of(name)[2] is not None
 
+    def _code_of(self, name: str) -> CodeType:
+        source = self.get_source(name)
+        return self._already_compiled(name, source) or compile(source, f"<{name}>", "exec", dont_inherit=True)
+
     def _already_compiled(self, name: str, source: str) -> CodeType | None:
         """On andon's own machine an installed file's bytecode saves compiling, while its source is the same."""
         path = self._place_of(name)[2]
         if path is None:
-            self.collect()
-            return marshal.loads(self.compiled.pop(name)) if name in self.compiled else None
+            return None
         loader = SourceFileLoader(name, path)
         try:
             return loader.get_code(name) if loader.get_data(path) == source.encode() else None

@@ -101,10 +101,12 @@ class LiveRun:
     @property
     def rate(self) -> float | None:
         """Samples a minute. An old reading says nothing of the present rate, and an ended run has none."""
-        is_at_work = self.is_running or not self.jobs
-        of_rows = self.status.rate if self.status and self.is_fresh and is_at_work else None
-        rate = of_rows if self.progress.counted is None else self._rate_of_bar()
+        rate = self._rate_of_rows() if self.progress.counted is None else self._rate_of_bar()
         return 0.0 if rate and self.verdict.state == "paused" else rate
+
+    def _rate_of_rows(self) -> float | None:
+        is_at_work = self.is_running or not self.jobs
+        return self.status.rate if self.status and self.is_fresh and is_at_work else None
 
     def _rate_of_bar(self) -> float | None:
         if len(self._bar_steps) < 2 or not self.host.as_linked(self.host.table.feed.sight).is_fresh:
