@@ -24,6 +24,13 @@ class _Greeted(socket.socket):
         is_repeated, self._is_first = self._is_first and data == _GREETING, False
         return len(data) if is_repeated else super().send(data, flags)
 
+    def recv(self, size: int, flags: int = 0, /) -> bytes:
+        """sshd holds a small message back until its last is acknowledged, which Linux would put off for 40 ms."""
+        data = super().recv(size, flags)
+        if hasattr(socket, "TCP_QUICKACK"):
+            self.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        return data
+
 
 def _call(host: str, port: int) -> socket.socket:
     with socket.create_connection((host, port)) as plain:
