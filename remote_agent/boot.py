@@ -1,7 +1,8 @@
 """Turns a bare interpreter into an agent, a worker or a guard, with everything it needs arriving on stdin.
 
 The interpreter runs FIRST_STAGE, which says READY and executes one line: this file's source and a call of ``start``.
-A compressed bundle of sources follows that line, and is imported from memory. So this file imports nothing of ours.
+An argument and a compressed bundle of sources follow that line. Modules are imported from memory, so this file imports
+nothing of ours.
 """
 
 from __future__ import annotations
@@ -12,8 +13,9 @@ import marshal
 import os
 import select
 import sys
+import threading
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
 
@@ -46,8 +48,12 @@ def pack(sources: dict[str, str], origins: dict[str, str], level: int) -> bytes:
 class Bundle:
     """What ``pack`` made, and the importer that serves it."""
 
-    def __init__(self, packed: bytes) -> None:
+    def __init__(self, packed: bytes, size: int = 0) -> None:
+        """It may be only the start, with the list of modules, of ``size`` bytes. Then see ``expect_rest_on``."""
         self.packed = packed
+        self._size = size or len(packed)
+        self._inlet = self._reader = -1  # the descriptor that the rest comes on, and the process that may read it
+        self._reading = threading.Lock()
         self.compiled: dict[str, bytes] = {}  # ahead of their import, and marshalled
         self.collect: Callable[[], None] = lambda: None  # adds to those what another process has compiled
         self._excerpts: bytes | None = None
@@ -57,6 +63,41 @@ class Bundle:
     @property
     def names(self) -> list[str]:
         return [name for name in self._places if name != _EXCERPTS]
+
+    def expect_rest_on(self, inlet: int) -> None:
+        """An import then waits for its module. Nothing else may read the descriptor until ``wait_for_rest`` returns."""
+        self._inlet, self._reader = inlet, os.getpid()
+
+    def has_arrived(self, name: str) -> bool:
+        """For a process with one thread. It takes in what has come, and does not wait."""
+        at, size, _ = self._place_of(name)
+        while len(self.packed) < self._start + at + size:
+            if not select.select([self._inlet], [], [], 0)[0]:
+                return False
+            self._wait_for(len(self.packed) + 1)
+        return True
+
+    def wait_for_rest(self) -> None:
+        self._wait_for(self._size)
+
+    def pieces_from(self, at: int) -> Iterator[bytes]:
+        """Up to its end, as they arrive."""
+        while at < self._size:
+            self._wait_for(at + 1)
+            piece = self.packed[at:]
+            at += len(piece)
+            yield piece
+
+    def _wait_for(self, size: int) -> None:
+        while len(self.packed) < size:
+            if os.getpid() != self._reader:
+                raise ImportError("a fork cannot wait for the rest of the bundle")
+            if self._reading.acquire(timeout=0.005):  # the thread that holds it may want more than this one does
+                try:
+                    if len(self.packed) < size:
+                        self.packed += _read_some(self._inlet, self._size - len(self.packed))
+                finally:
+                    self._reading.release()
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         is_package = f"{name}.__init__" in self._places
@@ -74,10 +115,6 @@ class Bundle:
 
     def compile_ahead(self, name: str) -> None:
         self.compiled[name] = marshal.dumps(self._code_of(name))
-
-    def has_arrived(self, name: str) -> bool:
-        at, size, _ = self._place_of(name)
-        return self._start + at + size <= len(self.packed)
 
     def is_installed(self, name: str) -> bool:
         return self._place_of(name)[2] is not None
@@ -104,61 +141,48 @@ class Bundle:
 
     def _part(self, name: str) -> bytes:
         at, size, _ = self._place_of(name)
+        self._wait_for(self._start + at + size)
         return self.packed[self._start + at : self._start + at + size]
 
     def _place_of(self, name: str) -> tuple[int, int, str | None]:
         return self._places.get(name) or self._places[f"{name}.__init__"]
 
     def preamble(self, role: str, argument: bytes = b"") -> bytes:
+        self.wait_for_rest()
         return preamble(self.get_source("remote_agent.boot"), self.packed, role, argument)
 
 
-def preamble(own_source: str, packed: bytes, role: str, argument: bytes, first: int = 0) -> bytes:
+def preamble(own_source: str, packed: bytes, role: str, argument: bytes, starts_early: bool = False) -> bytes:
     """What to feed an interpreter so that it runs ``main`` of the module named by ``role``.
 
-    It will soon need that many of the ``first`` modules, and compiles them while the rest are on their way.
+    Over a far link, TCP takes several round trips to get up to speed. A role that ``starts_early`` runs meanwhile.
     """
-    line = f"exec({own_source!a});start({role!r},{len(packed)},{len(argument)},{first})\n"
-    return line.encode() + packed + argument
+    line = f"exec({own_source!a});start({role!r},{len(argument)},{len(packed)},{starts_early})\n"
+    return line.encode() + argument + packed
 
 
-def start(role: str, bundle_size: int, argument_size: int, first: int) -> None:
-    bundle = _receive(bundle_size, first)
-    argument = _read(argument_size)
-    sys.meta_path.insert(0, bundle)
+def start(role: str, argument_size: int, bundle_size: int, starts_early: bool) -> None:
+    argument = head = b""
+    while len(argument) < argument_size:
+        argument += _read_some(0, argument_size - len(argument))
+    while b"\n" not in head:
+        head += _read_some(0, bundle_size - len(head))
     # The protocol moves to private descriptors, so that a stray print cannot corrupt it.
     incoming, outgoing = os.dup(0), os.dup(1)
     nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
     os.close(nowhere)
+    bundle = Bundle(head, bundle_size)
+    bundle.expect_rest_on(incoming)
+    if not starts_early:
+        bundle.wait_for_rest()
+    sys.meta_path.insert(0, bundle)
     importlib.import_module(role).main(incoming, outgoing, bundle, argument)
 
 
-def _receive(size: int, first: int) -> Bundle:
-    """Over a far link, TCP takes several round trips to get up to speed."""
-    head = b""
-    while b"\n" not in head:
-        head += _read_some(size - len(head))
-    bundle = Bundle(head)
-    waiting = bundle.names[:first][::-1]
-    while len(bundle.packed) < size:
-        if waiting and bundle.has_arrived(waiting[-1]) and not select.select([0], [], [], 0)[0]:
-            bundle.compile_ahead(waiting.pop())
-        else:
-            bundle.packed += _read_some(size - len(bundle.packed))
-    return bundle
-
-
-def _read(size: int) -> bytes:
-    data = b""
-    while len(data) < size:
-        data += _read_some(size - len(data))
-    return data
-
-
-def _read_some(most: int) -> bytes:
-    piece = os.read(0, most)
+def _read_some(descriptor: int, most: int) -> bytes:
+    piece = os.read(descriptor, most)
     if not piece:
         raise SystemExit("andon: the connection closed while the agent was arriving")
     return piece

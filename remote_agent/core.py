@@ -9,9 +9,10 @@ import threading
 from typing import TYPE_CHECKING
 
 from remote_agent.boot import Bundle
+from remote_agent.expected import CHECK
 from remote_agent.processes import procfs
 from remote_agent.protocol import frames
-from remote_agent.protocol.codec import decode
+from remote_agent.protocol.codec import Message, decode
 from remote_agent.protocol.session import Credit, Hello, Ping, Settings
 from remote_agent.routes import route_of
 from remote_agent.rpc.calls import Call, read_messages
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from remote_agent.restart.recipes import Recipes
 
 _SAMPLES_WORKER = "remote_agent.samples.serving.worker"
-_CHECK, _WATCH = "samples.CheckRun", "samples.WatchRun"
 
 
 class Resources:
@@ -95,24 +95,21 @@ class Resources:
 
 
 def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:
+    """``argument`` is the settings. A second line is request 1, which is served while the agent is still arriving."""
+    argument, _, first = argument.partition(b"\n")
     settings = decode(argument)
     assert isinstance(settings, Settings)
     prepare_process()
     early = fork_worker(bundle, _SAMPLES_WORKER, argument, (incoming, outgoing)) if settings.expected else None
-    _take_term_as_end_of_input(incoming)
     outbox = Outbox(outgoing, frames.WINDOW)
     link = Call(0, outbox)
     samples = Relay(bundle, _SAMPLES_WORKER, argument, outbox)
     if early:
         samples.adopt(early)
-    link.send(hello())  # now, so that the rest gets ready while the greeting and the first request travel
     resources = Resources(bundle, settings)
-    if settings.expected != _CHECK:  # which looks at no process, and has better use for this core
-        resources.make_table()
-    if settings.expected == _WATCH:
-        resources.table.look_ahead()
     dispatcher = Dispatcher(outbox, settings, resources)
-    for number, message in read_messages(incoming, settings.lease):
+
+    def take(number: int, message: Message) -> None:
         route = route_of(message)
         if isinstance(message, Ping):
             link.send(message)
@@ -122,6 +119,17 @@ def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:
             samples.open(number, message)
         elif not samples.follow_up(number, message):
             dispatcher.receive(number, message)
+
+    greeting = hello()
+    if first:
+        take(1, decode(first))
+    bundle.wait_for_rest()
+    _take_term_as_end_of_input(incoming)
+    link.send(greeting)  # now, so that the rest gets ready while the greeting and the next request travel
+    if settings.expected != CHECK:  # which looks at no process, and has better use for this core
+        resources.make_table()
+    for number, message in read_messages(incoming, settings.lease):
+        take(number, message)
     dispatcher.finish(patience=0.0)
     resources.close()
     outbox.close(linger=0.2)

@@ -9,6 +9,7 @@ from typing import Mapping
 from remote_agent import heap
 from remote_agent.processes import procfs
 from remote_agent.processes.entry import Entry
+from remote_agent.processes.glancing import Glancer
 from remote_agent.processes.load import read_load
 from remote_agent.processes.presenting import present, state_in_words
 from remote_agent.processes.table import Table
@@ -23,7 +24,7 @@ _TOO_SOON = 4  # ticks, for a share of CPU to mean anything
 
 def watch_processes(request: WatchProcesses, call: Call, table: Table) -> None:
     table.take_for_jobs(request.also)
-    differ, glancer = _Differ(), table.new_glancer()
+    differ, glancer = _Differ(), Glancer()
     sent_jobs: tuple[Job, ...] | None = None
     rest = min(0.3, request.interval)  # the second scan gives the first CPU figures
     for glances in itertools.count(1):

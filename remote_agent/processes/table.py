@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import threading
 import time
-from concurrent.futures import Future
 from typing import Iterable
 
-from remote_agent.background import Background
 from remote_agent.processes import procfs
 from remote_agent.processes.entry import Entry
 from remote_agent.processes.exits import Exits
@@ -32,19 +30,7 @@ class Table:
         self._finding = threading.Lock()
         self._latest: tuple[float, Snapshot] | None = None
         self._glanced: tuple[float, Snapshot] | None = None
-        self._ahead: list[Future[Glancer]] = []  # at most one, which only one watcher can pop
         self.in_view: tuple[int, ...] = ()
-
-    def look_ahead(self) -> None:
-        """Begins the next watcher's first glance, which reads every process."""
-        self._ahead = [Background().submit(_after_a_glance)]
-
-    def new_glancer(self) -> Glancer:
-        try:
-            ahead = self._ahead.pop()
-        except IndexError:
-            return Glancer()
-        return ahead.result()
 
     def glance(self, glancer: Glancer, members: Iterable[int]) -> Snapshot:
         attended = (*members, *self.in_view, *(pid for pid, _ in self.gpu_holders))
@@ -79,12 +65,6 @@ class Table:
         """Processes with a GPU's device open, and which."""
         with self._finding:
             return self._finder.gpu_users(snapshot)
-
-
-def _after_a_glance() -> Glancer:
-    glancer = Glancer()
-    glancer.glance(())
-    return glancer
 
 
 def list_jobs(request: ListJobs, call: Call, table: Table) -> Jobs:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections import deque
+from typing import Iterable
 
 from remote_agent.protocol.frames import BULK, Frame, Packer
 
@@ -14,7 +15,7 @@ _BACKLOG = 16  # bulk frames that may wait here before their sender has to
 class Outbox:
     """Only a bulk sender ever blocks, so an escalation goes on at its own pace over a stalled or dead link."""
 
-    def __init__(self, descriptor: int, credit: float = float("inf"), preamble: bytes = b"") -> None:
+    def __init__(self, descriptor: int, credit: float = float("inf"), preamble: Iterable[bytes] = ()) -> None:
         self._descriptor = descriptor
         self._credit = credit
         self._control: deque[Frame] = deque()
@@ -56,10 +57,11 @@ class Outbox:
             self._changed.notify_all()
             return frame
 
-    def _write_all(self, preamble: bytes) -> None:
+    def _write_all(self, preamble: Iterable[bytes]) -> None:
         packer = Packer()
         try:
-            write_fully(self._descriptor, preamble)
+            for piece in preamble:
+                write_fully(self._descriptor, piece)
             for frame in iter(self._next, None):
                 write_fully(self._descriptor, packer.pack(frame))
         except OSError:

@@ -79,14 +79,15 @@ class Worker(Child):
             os.close(child_reads)
             os.close(child_writes)
         assert self.process.stderr
-        requests = Outbox(we_write, preamble=bundle.preamble(role, argument))
+        requests = Outbox(we_write, preamble=[bundle.preamble(role, argument)])
         super().__init__(requests, replies, self.process.stderr, self.process.wait)
 
 
 def fork_worker(bundle: boot.Bundle, role: str, argument: bytes, private: Sequence[int]) -> Child | None:
     """Quicker than a new interpreter, but safe only before the first thread. None if there can be no fork.
 
-    ``private`` has the descriptors that the worker must not keep open.
+    ``private`` has the descriptors that the worker must not keep open. What has yet to arrive of the bundle is passed
+    on to it, so its role must be one that can start early.
     """
     (child_reads, we_write), (replies, child_writes), (complaints, child_complains) = os.pipe(), os.pipe(), os.pipe()
     ours, theirs = (we_write, replies, complaints), (child_reads, child_writes, child_complains)
@@ -97,11 +98,13 @@ def fork_worker(bundle: boot.Bundle, role: str, argument: bytes, private: Sequen
         return None
     if pid:
         _close(*theirs)
-        return Child(Outbox(we_write), replies, open(complaints, "rb"), lambda: os.waitpid(pid, 0))
+        requests = Outbox(we_write, preamble=bundle.pieces_from(len(bundle.packed)))
+        return Child(requests, replies, open(complaints, "rb"), lambda: os.waitpid(pid, 0))
     try:
         os.setsid()
         os.dup2(child_complains, 2)
         _close(*ours, *private, child_complains)
+        bundle.expect_rest_on(child_reads)
         importlib.import_module(role).main(child_reads, child_writes, bundle, argument)
     except BaseException:
         sys.excepthook(*sys.exc_info())

@@ -7,8 +7,7 @@ import sys
 
 import pytest
 
-from remote_agent import boot
-from remote_agent.routes import ROUTES
+from remote_agent import boot, compiling
 from tui.hosts import bundle
 
 MODULE = "remote_agent.samples.serving.passes"
@@ -23,9 +22,9 @@ from remote_agent import compiling
 compiled, forks, fork = [], [], os.fork
 sys.addaudithook(lambda event, about: event == "compile" and str(about[1]).startswith("<remote") and compiled.append(about[1][1:-1]))
 os.fork = lambda: forks.append(fork()) or forks[-1]
-foreseen = list(compiling.imports_of(sys.argv[2], bundle.get_source, set(sys.modules)))
+foreseen = list(compiling.imports_of([sys.argv[2]], bundle.get_source, set(bundle.names) - set(sys.modules)))
 {before}
-with compiling.compiling_ahead(sys.argv[2], bundle):
+with compiling.compiling_ahead([sys.argv[2]], bundle):
     {meanwhile}
     __import__(sys.argv[2])
 assert callable(sys.modules[sys.argv[2]].check)
@@ -38,7 +37,7 @@ _WAIT_FOR_SOME = "select.select([bundle.collect.__self__._outlet], [], [])"
 def imported(before="", meanwhile="", python=sys.executable, is_here=False):
     program = _PROGRAM.format(before=before, meanwhile=meanwhile)
     argv = [python, "-I", "-B", "-c", program, boot.__file__, MODULE]
-    result = subprocess.run(argv, input=bundle._packed(True, None, is_here).data, capture_output=True, timeout=60)
+    result = subprocess.run(argv, input=bundle._packed(True, None, is_here), capture_output=True, timeout=60)
     assert result.returncode == 0, result.stderr.decode()
     outcome = json.loads(result.stdout)
     assert outcome["left"] == []
@@ -72,39 +71,16 @@ def test_installed_sources_need_no_fork():
     assert imported(is_here=True)["forks"] == 0
 
 
-_NOISY = "x = 1\nwarned = x is 1\n"  # it is named on stderr each time that it is compiled
-_ROLE = "import os, noisy\ndef main(incoming, outgoing, bundle, argument): os.write(outgoing, argument * noisy.x)"
+def test_what_has_arrived_is_compiled_during_the_wait_for_the_rest(monkeypatch):
+    sources = {"remote_agent.a": "\nfrom remote_agent import b\n", "remote_agent.b": f"# {os.urandom(200).hex()}"}
+    packed = boot.pack(sources, {}, level=1)
+    arriving, (outlet, inlet) = boot.Bundle(packed[:-100], len(packed)), os.pipe()
+    arriving.expect_rest_on(outlet)
+    compile_ahead = arriving.compile_ahead
+    monkeypatch.setattr(arriving, "compile_ahead", lambda name: (compile_ahead(name), os.write(inlet, packed[-100:])))
+    os.set_blocking(outlet, False)  # so that a wait with nothing compiled fails, and does not hang
 
-
-def arriving(python):
-    sources = {"noisy": _NOISY, "role": _ROLE, "last": f"# {os.urandom(200).hex()}"}
-    with open(boot.__file__) as file:
-        preamble = boot.preamble(file.read(), boot.pack(sources, {}, level=1), "role", b"served", first=2)
-    pipe = subprocess.PIPE
-    agent = subprocess.Popen([python, "-u", *boot.ARGUMENTS], stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0)
-    agent.stdin.write(preamble[:-100])
-    assert b"<noisy>" in agent.stderr.readline()
-    return agent, preamble[-100:]
-
-
-def test_the_first_modules_are_compiled_while_the_last_are_on_their_way_and_only_then(python38):
-    for python in (sys.executable, python38):
-        agent, rest = arriving(python)
-        said, complaints = agent.communicate(rest)
-        assert (agent.returncode, said.split()[-1], b"<noisy>" in complaints) == (0, b"served", False)
-
-
-def test_an_agent_that_is_cut_off_on_its_way_runs_nothing():
-    agent, _ = arriving(sys.executable)
-    said, complaints = agent.communicate()
-    assert (agent.returncode, said.split(), b"the connection closed" in complaints) == (1, [boot.READY], True)
-
-
-@pytest.mark.parametrize("expected", [None, "samples.CheckRun", "samples.WatchRun"])
-def test_what_an_expected_request_needs_travels_first(expected):
-    packed = bundle._packed(True, None)
-    first = boot.Bundle(packed.data).names[: packed.first[expected]]
-    assert "remote_agent.core" in first and "pynvml" not in first
-    assert ROUTES[expected or "processes.ListJobs"].module in first
-    assert ("remote_agent.samples.reader" in first) == bool(expected)
-    assert {f"remote_agent.{root}" for root in bundle._NEEDED_AT_ONCE[expected]} <= set(first)
+    assert compiling._left_once_they_arrive(["remote_agent.a"], arriving) == ["remote_agent.b"]
+    assert list(arriving.compiled) == ["remote_agent.a"]
+    os.close(outlet)
+    os.close(inlet)

@@ -51,7 +51,7 @@ class Bugs:
         monkeypatch.setattr(bundle, "_read", lambda path: read(path) + self._addition_to(path))
         # Uncached, and without the origins by which a local agent would find the sound bytecode.
         pack = bundle._packed.__wrapped__
-        monkeypatch.setattr(bundle, "_packed", lambda with_psutil, nvml, is_here: pack(with_psutil, nvml, False))
+        monkeypatch.setattr(bundle, "_packed", lambda with_psutil, nvml, *_: pack(with_psutil, nvml))
 
     def add(self, module, code):
         self._added[f"/remote_agent/{module.replace('.', '/')}.py"] = textwrap.dedent(code)

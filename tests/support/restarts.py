@@ -53,7 +53,7 @@ class Restarter:
         self.gpus = GpuMonitor(None, self.table)
         self.recipes = Recipes()
         self.settings = Settings()
-        self.bundle = Bundle(bundle._packed(True, None, True).data)
+        self.bundle = Bundle(bundle._packed(True, None, True))
 
     async def call(self, request, kind, meanwhile=None):
         route, nothing = route_of(request), lambda *_: None

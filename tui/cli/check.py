@@ -113,7 +113,7 @@ async def _scan(invocation: Invocation, name: str, spec: RunSpec) -> RunStatus |
         with progress_line(spec.paths[0]) as show:
             return await host.call(CheckRun(spec), RunStatus, show)
 
-    return await invocation.attempt(name, scan)
+    return await invocation.attempt(name, scan, first=CheckRun(spec))
 
 
 def _problems(path: str, status: RunStatus, muted: tuple[str, ...], rules: tuple[UserRule, ...]) -> tuple[Problem, ...]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from remote_agent.protocol.processes import WatchProcesses
 from remote_agent.protocol.samples import WatchRun
 from remote_agent.protocol.session import Refusal
 from tui.cli.completion import complete_host
@@ -61,6 +62,7 @@ async def console(
     if len(hosts) == 1:
         if invocation.fleet.host(hosts[0]).address.destination and sys.stderr.isatty():
             say(f"Connecting to {hosts[0]}…", aside=True)
+        invocation.fleet.host(hosts[0]).ask_ahead(WatchProcesses())
         invocation.fleet.connecting(hosts[0])
         await invocation.fleet.host(hosts[0]).is_dialling.wait()  # the imports below would hold that up
     await _import("tui.live")

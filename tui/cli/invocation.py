@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import click
 
+from remote_agent.protocol.codec import Message
 from remote_agent.protocol.samples import FIELDS, Reading
 from remote_agent.protocol.session import Refusal
 from remote_agent.rpc.errors import HostError
@@ -120,9 +121,14 @@ class Invocation:
     def host_names(self) -> list[str]:
         return self.fleet.expand(self.hosts or [LOCAL])
 
-    async def attempt(self, name: str, work: Callable[[Host], Awaitable[T]]) -> T | None:
-        """Does the work on that host. A failure is reported, and raises the exit code, but stops nothing else."""
+    async def attempt(self, name: str, work: Callable[[Host], Awaitable[T]], first: Message | None = None) -> T | None:
+        """Does the work on that host. A failure is reported, and raises the exit code, but stops nothing else.
+
+        ``first`` is the work's first request, where that changes nothing.
+        """
         try:
+            if first:
+                self.fleet.host(name).ask_ahead(first)
             return await work(await self.fleet.connected(name))
         except (Refusal, HostError) as error:
             self.fail_with(name, error)

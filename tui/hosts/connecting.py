@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from remote_agent.boot_command import boot_command
+from remote_agent.protocol.codec import Message
 from remote_agent.protocol.session import Refusal, Settings
 from remote_agent.rpc.errors import NeedsLogin, Unreachable
 from tui.hosts import bundle, prompts, via_srun
@@ -47,6 +48,7 @@ class Connector:
         self._nvml = nvml
         self._secrets: dict[str, Any] = {}
         self._use_openssh = address.ssh == "system"
+        self.first: Message | None = None  # a request that goes out with the agent, once
         self.is_dialling = asyncio.Event()  # from then on it mostly waits for the other end, or has ended
 
     async def connect(self, may_ask: bool) -> Link:
@@ -59,16 +61,17 @@ class Connector:
         except Unreachable as error:
             raise via_srun.explained(error, via) from None
         finally:
+            self.first = None
             self.is_dialling.set()
         if link.hello.tasks > 1 and via_srun.is_in(via):
             await link.close()
             raise Refusal(via_srun.MANY_TASKS)
         return link
 
-    def _pack(self, is_linux: bool = True) -> asyncio.Future[bytes]:
+    def _pack(self, is_linux: bool = True, first: Message | None = None) -> asyncio.Future[bytes]:
         is_here = not (self._address.destination or self._address.via)
         loop = asyncio.get_running_loop()
-        return loop.run_in_executor(None, bundle.preamble, self._settings, is_linux, self._nvml, is_here)
+        return loop.run_in_executor(None, bundle.preamble, self._settings, is_linux, self._nvml, is_here, first)
 
     async def _connect(self, may_ask: bool) -> Link:
         address = self._address
@@ -152,11 +155,11 @@ class Connector:
                 raise
 
     async def _boot(self, pipe: Pipe, is_linux: bool = True, deadline: float | None = None) -> Link:
-        link = Link(self._address.name, pipe)
+        link, first = Link(self._address.name, pipe), self.first
         try:
-            preamble = await self._pack(is_linux)
+            preamble = await self._pack(is_linux, first)
             self.is_dialling.set()
-            await link.start(preamble, deadline or BOOT_DEADLINE)
+            await link.start(preamble, deadline or BOOT_DEADLINE, first)
         except BaseException:
             await link.close()
             raise

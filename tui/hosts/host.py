@@ -9,7 +9,7 @@ from remote_agent.protocol.codec import Message
 from remote_agent.protocol.session import Hello, Settings
 from remote_agent.rpc.client import Client, Reply
 from remote_agent.rpc.errors import AgentError, LinkLost
-from tui.hosts import prompts
+from tui.hosts import prompts, via_srun
 from tui.hosts.address import Address
 from tui.hosts.connecting import Connector
 from tui.hosts.link import Exchange, Link
@@ -48,6 +48,14 @@ class Host(Client):
     @property
     def latency(self) -> float | None:
         return self.link.latency
+
+    def ask_ahead(self, request: Message) -> None:
+        """Has the first connection take along a request that changes nothing, to be served while the agent arrives.
+
+        Not through srun, whose tasks might each answer it before their greetings showed that there are several.
+        """
+        if self._link is None and not via_srun.is_in(self.address.via_words):
+            self._connector.first = request
 
     async def connect(self, may_ask: bool = False) -> None:
         await self.close()

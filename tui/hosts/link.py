@@ -37,6 +37,9 @@ class Exchange:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.cancel()
+
+    def cancel(self) -> None:
         if self._link.exchanges.pop(self._number, None):
             self.tell(Cancel())
 
@@ -70,10 +73,14 @@ class Link:
         self._greeted = asyncio.Event()
         self._uncredited = 0
         self._noise = b""
+        self._ahead: tuple[Message, Exchange] | None = None
         self._tasks: list[asyncio.Task[None]] = []
 
-    async def start(self, preamble: bytes, deadline: float) -> None:
-        """Raises Unreachable, with what the host said, unless the agent greets in time."""
+    async def start(self, preamble: bytes, deadline: float, first: Message | None = None) -> None:
+        """Raises Unreachable, with what the host said, unless the agent greets in time.
+
+        ``first`` is the request in the preamble. The next ``open`` takes it over if it is the same, or else cancels it.
+        """
         try:
             async with asyncio.timeout(deadline):
                 # Nothing is sent before READY, because a login script may read stdin.
@@ -84,6 +91,7 @@ class Link:
                     self._noise = self._noise[-2048:] + data
                 self._noise = b""
                 self.pipe.write(preamble)
+                self._ahead = (first, self._new_exchange(paced=False)) if first else None
                 self._tasks.append(asyncio.create_task(self._receive()))
                 await self._greeted.wait()
         except TimeoutError:
@@ -108,10 +116,19 @@ class Link:
     def open(self, request: Message, paced: bool = False) -> Exchange:
         if self.lost.done():
             raise LinkLost(self.lost.result())
-        number = next(self._numbers)
-        exchange = self.exchanges[number] = Exchange(self, number, paced)
-        self.send(number, request)
+        if self._ahead:
+            (asked, exchange), self._ahead = self._ahead, None
+            if asked == request and not paced:
+                return exchange
+            exchange.cancel()
+        exchange = self._new_exchange(paced)
+        exchange.tell(request)
         return exchange
+
+    def _new_exchange(self, paced: bool) -> Exchange:
+        number = next(self._numbers)
+        self.exchanges[number] = Exchange(self, number, paced)
+        return self.exchanges[number]
 
     def send(self, number: int, message: Message) -> None:
         if not self.lost.done():

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import threading
 from typing import TYPE_CHECKING
 
 from remote_agent.boot import Bundle
+from remote_agent.expected import WORKER_MODULES
 from remote_agent.protocol.codec import decode
 from remote_agent.protocol.session import Settings
-from remote_agent.routes import ROUTES
 from remote_agent.rpc.calls import read_messages
 from remote_agent.rpc.dispatcher import Dispatcher
 from remote_agent.rpc.outbox import Outbox
@@ -43,8 +44,10 @@ def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:
     if settings.expected:
         from remote_agent.compiling import compiling_ahead
 
-        with compiling_ahead(ROUTES[settings.expected].module, bundle):
-            ROUTES[settings.expected].load()
+        with compiling_ahead(WORKER_MODULES[settings.expected], bundle):
+            for module in WORKER_MODULES[settings.expected]:
+                importlib.import_module(module)
+    bundle.wait_for_rest()
     dispatcher = Dispatcher(Outbox(outgoing), settings, Resources(settings))
     for number, message in read_messages(incoming):
         dispatcher.receive(number, message)

@@ -6,7 +6,6 @@ import pytest
 
 from remote_agent.processes import census, glancing, procfs
 from remote_agent.processes.glancing import Glancer
-from remote_agent.processes.table import Table
 from tests.support.lab import is_paused, state_of
 from tests.support.waiting import wait_for
 
@@ -109,20 +108,3 @@ def test_a_kernel_that_does_not_name_its_newest_process_is_always_listed(steady_
     monkeypatch.setattr(procfs, "read", lambda path: line)
     counter = census.Census()
     assert counter.has_changed() and counter.has_changed()
-
-
-def test_a_look_ahead_serves_one_watcher_and_hides_no_birth_or_end_since(lab, clock, monkeypatch):
-    stayer, leaver, table = sleeper(lab), sleeper(lab), Table()
-    table.look_ahead()
-    glancer = table.new_glancer()
-    newcomer = sleeper(lab)
-    leaver.kill()
-    leaver.wait()
-    read, paths = procfs.read, []
-    monkeypatch.setattr(procfs, "read", lambda path, *more: paths.append(path) or read(path, *more))
-
-    seen = glancer.glance(())
-    assert (stayer.pid in seen, newcomer.pid in seen, leaver.pid in seen) == (True, True, False)
-    assert f"/proc/{stayer.pid}/stat" not in paths
-    table.new_glancer().glance(())
-    assert f"/proc/{stayer.pid}/stat" in paths
