@@ -20,7 +20,7 @@ from remote_agent.live.story import Story
 from remote_agent.live.unattended import Unattended
 from remote_agent.protocol.gpus import Gpu
 from remote_agent.protocol.logs import Bar
-from remote_agent.protocol.samples import RunSpec, RunStatus
+from remote_agent.protocol.samples import FileStatus, RunSpec, RunStatus
 from remote_agent.runs.datasets import Progress, by_bar_alone, reckon
 from remote_agent.runs.jobs import TrackedJob
 from remote_agent.storage.memory import RunSettings
@@ -103,6 +103,14 @@ class LiveRun:
         """Samples a minute. An old reading says nothing of the present rate, and an ended run has none."""
         rate = self._rate_of_rows() if self.progress.counted is None else self._rate_of_bar()
         return 0.0 if rate and self.verdict.state == "paused" else rate
+
+    def rate_of(self, file: FileStatus) -> float | None:
+        """The same for one of its files, whose jobs may be paused or over while the others go on."""
+        if not self.is_fresh or (self.jobs and not self.is_running):
+            return None
+        writers = [job for job in self.jobs if file.path in job.tracked.files]
+        are_halted = writers and all(tracked.has_ended or host.jobs.is_paused(tracked) for host, tracked in writers)
+        return 0.0 if file.rate and (are_halted or self.verdict.state == "paused") else file.rate
 
     def _rate_of_rows(self) -> float | None:
         is_at_work = self.is_running or not self.jobs

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import signal
 import subprocess
 
 import pytest
@@ -234,6 +235,27 @@ async def test_jobs_of_one_script_are_one_run_whose_total_is_their_input(lab):
         await console.sees("total: rows of prompts.jsonl", "a.jsonl -/min", "b.jsonl -/min")
         await console.press("l")
         await console.sees("is thrown away")
+
+
+@pytest.mark.parametrize("halt", [signal.SIGSTOP, signal.SIGKILL])
+async def test_a_shard_that_is_halted_has_no_rate_while_the_other_goes_on(lab, halt):
+    body = """
+        out = open(sys.argv[1], "w")
+        ready()
+        for n in range(10**6):
+            print(json.dumps({"id": f"{out.name} {n}", "prompt": "?", "response": "Yes."}), file=out, flush=True)
+            time.sleep(0.05)
+    """
+    first, _ = (lab.job(body, name) for name in ("a.jsonl", "b.jsonl"))
+    async with open_console() as console:
+        await console.sees("a.jsonl +1")
+        run = console.view.run
+        await console.until(lambda: all(map(run.rate_of, run.status.files)))
+        await console.press("3")
+        first.send_signal(halt)
+        await console.sees("a.jsonl 0/min")
+        halted, other = sorted(run.status.files, key=lambda file: file.path)
+        assert halted.rate > 0 and run.rate_of(other) > 0
 
 
 async def test_a_job_that_moves_on_to_its_next_file_keeps_its_count(lab):

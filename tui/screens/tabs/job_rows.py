@@ -84,9 +84,9 @@ class JobRows:
             yield (f"{job.owner.kind} {job.owner.id}", "accent")
         if len(job.members) > 1:
             yield (f"+{len(job.members) - 1}", "dim")
-        if run and run.status and run.is_fresh:
+        if run and run.status:
             own = [file for file in run.status.files if file.path in tracked.files]
-            rate = sum(file.rate or 0 for file in own)
+            rate = sum(run.rate_of(file) or 0 for file in own)
             if rate and len(own) < len(run.status.files):  # it is one shard of several
                 yield (f"{units.number(rate)}/min", "accent")
         members = [self.host.table.processes[pid] for pid in job.members if pid in self.host.table.processes]

@@ -265,7 +265,7 @@ def _figures(run: LiveRun, status: RunStatus, width: int) -> list[Line]:
     if len(status.files) > 1 and run.is_fresh and (run.is_running or not run.jobs):
         files = status.files[:_MOST_RATES]
         names = short_names(file.path for file in files)
-        details += [f"{names[file.path]} {units.number(file.rate)}/min" for file in files]
+        details += [f"{names[file.path]} {units.number(run.rate_of(file))}/min" for file in files]
     return [flowed(figures, " · ", width)[0], flowed(details, " · ", width)[0]]
 
 
