@@ -14,6 +14,7 @@ import os
 import select
 import sys
 import threading
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec, SourceFileLoader
@@ -25,6 +26,7 @@ READY = MARK.upper().encode()
 FIRST_STAGE = "import sys;print(sys.argv[1].upper(),flush=True);exec(sys.stdin.buffer.raw.readline())"
 FOREIGN_PROC = "andon-foreign-proc:"  # marks the complaint of an agent that cannot trust /proc
 ARGUMENTS = ("-I", "-B", "-c", FIRST_STAGE, MARK)
+_LEASE = 45.0  # seconds of silence after which the sender is taken to be gone
 _EXCERPTS = "-"  # in a bundle, in place of a module's name
 
 
@@ -54,6 +56,7 @@ class Bundle:
         self._size = size or len(packed)
         self._inlet = self._reader = -1  # the descriptor that the rest comes on, and the process that may read it
         self._reading = threading.Lock()
+        self._heard_at = time.monotonic()
         self.compiled: dict[str, bytes] = {}  # ahead of their import, and marshalled
         self.collect: Callable[[], None] = lambda: None  # adds to those what another process has compiled
         self._excerpts: bytes | None = None
@@ -95,7 +98,8 @@ class Bundle:
             if self._reading.acquire(timeout=0.005):  # the thread that holds it may want more than this one does
                 try:
                     if len(self.packed) < size:
-                        self.packed += _read_some(self._inlet, self._size - len(self.packed))
+                        self.packed += _read_some(self._inlet, self._size - len(self.packed), self._heard_at)
+                        self._heard_at = time.monotonic()
                 finally:
                     self._reading.release()
 
@@ -164,9 +168,9 @@ def preamble(own_source: str, packed: bytes, role: str, argument: bytes, starts_
 def start(role: str, argument_size: int, bundle_size: int, starts_early: bool) -> None:
     argument = head = b""
     while len(argument) < argument_size:
-        argument += _read_some(0, argument_size - len(argument))
+        argument += _read_some(0, argument_size - len(argument), time.monotonic())
     while b"\n" not in head:
-        head += _read_some(0, bundle_size - len(head))
+        head += _read_some(0, bundle_size - len(head), time.monotonic())
     # The protocol moves to private descriptors, so that a stray print cannot corrupt it.
     incoming, outgoing = os.dup(0), os.dup(1)
     nowhere = os.open(os.devnull, os.O_RDWR)
@@ -181,7 +185,9 @@ def start(role: str, argument_size: int, bundle_size: int, starts_early: bool) -
     importlib.import_module(role).main(incoming, outgoing, bundle, argument)
 
 
-def _read_some(descriptor: int, most: int) -> bytes:
+def _read_some(descriptor: int, most: int, heard_at: float) -> bytes:
+    if not select.select([descriptor], [], [], max(0.0, heard_at + _LEASE - time.monotonic()))[0]:
+        raise SystemExit("andon: the connection fell silent while the agent was arriving")
     piece = os.read(descriptor, most)
     if not piece:
         raise SystemExit("andon: the connection closed while the agent was arriving")

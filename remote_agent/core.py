@@ -95,7 +95,7 @@ class Resources:
 
 
 def main(incoming: int, outgoing: int, bundle: Bundle, argument: bytes) -> None:
-    """``argument`` is the settings. A second line is request 1, which is served while the agent is still arriving."""
+    """``argument`` is the settings. A second line is request 1, which is taken while the agent is still arriving."""
     argument, _, first = argument.partition(b"\n")
     settings = decode(argument)
     assert isinstance(settings, Settings)

@@ -75,6 +75,15 @@ def test_an_agent_that_is_cut_off_on_its_way_ends_with_its_worker_and_never_gree
     wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
 
 
+@pytest.mark.parametrize("held_back", [1, _HELD_BACK, 550_000])
+def test_so_does_one_whose_link_falls_silent(held_back):
+    preamble = bundle.preamble(Settings(expected=WATCH), first=WatchProcesses())
+    with started(preamble.replace(b"_LEASE = 45.0", b"_LEASE = 3.0"), held_back) as agent:
+        (worker,) = wait_for(psutil.Process(agent.pid).children)
+        assert (agent.wait(30), b"fell silent" in agent.stderr.read()) == (1, True)
+    wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+
+
 def role(body, starts_early):
     sources = {"role": f"import os\ndef main(incoming, outgoing, bundle, argument):\n{body}"}
     sources["last"] = f"word = {os.urandom(200).hex()!r}"

@@ -27,7 +27,7 @@ class _Greeted(socket.socket):
     def recv(self, size: int, flags: int = 0, /) -> bytes:
         """sshd holds a small message back until its last is acknowledged, which Linux would put off for 40 ms."""
         data = super().recv(size, flags)
-        if hasattr(socket, "TCP_QUICKACK"):
+        with contextlib.suppress(AttributeError, OSError):  # other systems lack the option, or refuse it
             self.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         return data
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import Self
 
-from remote_agent.protocol.codec import Message
+from remote_agent.protocol.codec import Message, encode
 from remote_agent.protocol.session import Hello, Settings
 from remote_agent.rpc.client import Client, Reply
 from remote_agent.rpc.errors import AgentError, LinkLost
@@ -14,6 +14,8 @@ from tui.hosts.address import Address
 from tui.hosts.connecting import Connector
 from tui.hosts.link import Exchange, Link
 from tui.storage import debug_log
+
+_MOST_AHEAD = 4096  # bytes. It is not compressed, and counts against the time that an agent has to start
 
 
 class Host(Client):
@@ -50,11 +52,11 @@ class Host(Client):
         return self.link.latency
 
     def ask_ahead(self, request: Message) -> None:
-        """Has the first connection take along a request that changes nothing, to be served while the agent arrives.
+        """Has the first connection take along a request that changes nothing, which saves a round trip.
 
         Not through srun, whose tasks might each answer it before their greetings showed that there are several.
         """
-        if self._link is None and not via_srun.is_in(self.address.via_words):
+        if self._link is None and len(encode(request)) <= _MOST_AHEAD and not via_srun.is_in(self.address.via_words):
             self._connector.first = request
 
     async def connect(self, may_ask: bool = False) -> None:

@@ -44,6 +44,14 @@ async def test_one_that_is_not_the_first_to_be_made_is_cancelled(sent):
         assert host.link.exchanges == {}
 
 
+async def test_a_long_one_waits_for_the_link_that_compresses_it(sent):
+    host, request = Host(Address()), WatchProcesses(also=tuple((2**30 + n, 0) for n in range(1000)))
+    host.ask_ahead(request)
+    async with host:
+        await host.call(request, TableDelta)
+    assert sent[0] == (1, request)
+
+
 async def test_nothing_is_asked_ahead_through_srun(sent, tmp_path):
     (tmp_path / "srun").write_text('#!/bin/sh\nshift 2; exec "$@"\n')
     (tmp_path / "srun").chmod(0o755)

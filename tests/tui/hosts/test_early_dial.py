@@ -104,3 +104,9 @@ def test_the_forecast_of_which_client_will_be_used(server, tmp_path, lines, is_k
     values = {"hostname": ["Box"], "port": ["2222"], "userknownhostsfile": [f"{tmp_path}/absent {file}"]}
     assert is_plainly_known(SshConfig("box", values)) is is_known
     assert not is_plainly_known(SshConfig("box", values | {"hostname": ["elsewhere"]}))
+
+
+@pytest.mark.parametrize("change", ["socket.TCP_QUICKACK = 9999", "vars(socket).pop('TCP_QUICKACK', None)"])
+def test_a_system_that_cannot_acknowledge_at_once_connects_all_the_same(server, change):
+    result = run("doctor", *server.options, program=f"import socket; {change}{_DIALLING_FIRST}")
+    assert "built-in SSH" in result.stdout, result.stderr
