@@ -5,6 +5,7 @@ bytes that the kernel has seen each job write.
 from __future__ import annotations
 
 import glob
+import math
 import os
 import time
 from fnmatch import fnmatchcase
@@ -17,6 +18,7 @@ from remote_agent.samples.files.discovery import status_of
 _TICK = 0.01
 _SLACK = 25  # ticks by which a count can lag, as when a child writes and is then collected
 _ENOUGH = 3  # growths
+_BY_CHANCE = 0.001  # how likely it may be that a job's other writes just happened to go with the growths
 _MOST_SPUN = 8  # processes
 
 
@@ -71,39 +73,63 @@ def who_writes(
     counts = [[_written_by(pids) or 0] for pids in jobs]
     watched, deadline = {path: _Watched(path) for path in paths}, time.monotonic() + seconds
 
-    def count() -> None:
+    def tick() -> None:
         rest(_TICK)
         for pids, own_counts in zip(jobs, counts):
             own_counts.append(_written_by(pids) or 0)
-
-    while time.monotonic() < deadline and any(len(each.growths) < _ENOUGH for each in watched.values()):
-        count()
         for each in watched.values():
             each.look(len(counts[0]) - 1)
+
+    while time.monotonic() < deadline and any(len(each.growths) < _ENOUGH for each in watched.values()):
+        tick()
     for _ in range(_SLACK if any(each.growths for each in watched.values()) else 0):
-        count()
-    verdicts = {}
-    for path, each in watched.items():
-        votes = [_vote(growth, counts) for growth in each.growths]
-        if True in votes or False in votes:
-            verdicts[path] = votes.count(True) > 3 * votes.count(False)
-    return verdicts
+        tick()
+    verdicts = {path: _verdict(each.growths, counts) for path, each in watched.items()}
+    return {path: verdict for path, verdict in verdicts.items() if verdict is not None}
+
+
+def _verdict(growths: list[Growth], counts: list[list[int]]) -> bool | None:
+    """The first counts are the job's own."""
+    votes = [_vote(growth, counts) for growth in growths if growth.tick + _SLACK < len(counts[0])]
+    if votes.count(True) > 3 * votes.count(False):
+        return True if _is_beyond_chance(growths, counts[0]) else None
+    return False if False in votes else None
+
+
+def _is_beyond_chance(growths: list[Growth], counts: list[int]) -> bool:
+    """A job that logs much has often just written enough, also when a file grows from another machine."""
+    whole = [growth for growth in growths if growth.tick + 1 < len(counts)]
+    if 2 * sum(_is_exact(growth, counts) for growth in whole) > len(whole):
+        return True
+    matched = [growth for growth in whole if _written(counts, growth.tick) >= growth.size]
+    missed = [growth for growth in whole if growth.is_appended and growth not in matched]
+    if not matched or 5 * len(missed) > len(matched):
+        return False
+    near = {growth.tick + step for growth in growths for step in (-1, 0, 1)}
+    quiet = [tick for tick in range(1, len(counts) - 1) if tick not in near]
+    size = min(growth.size for growth in matched)
+    share = sum(_written(counts, tick) >= size for tick in quiet) / max(1, len(quiet))
+    return math.comb(len(matched) + len(missed), len(missed)) * share ** len(matched) <= _BY_CHANCE
+
+
+def _written(counts: list[int], tick: int, before: int = 1, after: int = 1) -> int:
+    return counts[min(len(counts) - 1, tick + after)] - counts[max(0, tick - before)]
+
+
+def _is_exact(growth: Growth, counts: list[int]) -> bool:
+    return any(_written(counts, growth.tick, *span) == growth.size for span in ((1, 0), (0, 1), (1, 1)))
 
 
 def _vote(growth: Growth, counts: list[list[int]]) -> bool | None:
-    """The first counts are the job's own. A match to the byte outweighs having merely written enough."""
-
-    def written(own_counts: list[int], before: int, after: int) -> int:
-        return own_counts[min(len(own_counts) - 1, growth.tick + after)] - own_counts[max(0, growth.tick - before)]
-
-    exact = [any(written(each, *span) == growth.size for span in ((1, 0), (0, 1), (1, 1))) for each in counts]
-    enough = [written(each, 1, 1) >= growth.size for each in counts]
+    """A match to the byte outweighs having merely written enough."""
+    exact = [_is_exact(growth, each) for each in counts]
+    enough = [_written(each, growth.tick) >= growth.size for each in counts]
     own, *rivals = exact if any(exact) else enough
     if own:
         return None if any(rivals) else True
     if any(exact) or (any(rivals) and growth.is_appended):
         return False
-    return False if growth.is_appended and written(counts[0], _SLACK, _SLACK) < growth.size else None
+    return False if growth.is_appended and _written(counts[0], growth.tick, _SLACK, _SLACK) < growth.size else None
 
 
 def _written_by(pids: Sequence[int]) -> int | None:
