@@ -112,7 +112,9 @@ def tcp_sockets(networks: Mapping[str, int]) -> dict[str, Socket]:
             for row in map(bytes.split, procfs.read_whole(f"{folder}/{name}").splitlines()[1:]):
                 if row[3] in (_ESTABLISHED, _LISTENING):
                     ends = (*_endpoint(row[1], family), *_endpoint(row[2], family))
-                    sockets[f"socket:[{row[9].decode()}]"] = Socket(*ends, network)
+                    inode, end = row[9].decode(), Socket(*ends, network)
+                    # A call that its server has yet to accept has no inode, and no descriptor.
+                    sockets[f"waiting:{end}" if inode == "0" else f"socket:[{inode}]"] = end
     return sockets
 
 

@@ -76,6 +76,16 @@ def test_a_server_names_the_jobs_that_use_it(lab, control):
         assert f"is a server in use by client.py ({client.pid})" in warnings(control.plan(lab.token), action)
 
 
+def test_it_does_so_while_other_servers_too_have_calls_that_they_have_not_taken(lab, control):
+    serve = "import socket; s = socket.create_server(('127.0.0.1', 0)); mark(sys.argv[1], s.getsockname()[1]); "
+    servers = {name: lab.job(serve + QUIET, name) for name in ("one", "other")}
+    for name in servers:
+        call = f"import socket; s = socket.create_connection(('127.0.0.1', {lab.wait_for_mark(name)})); idle()"
+        lab.job(call, name=f"{name}.py")
+    for name, server in servers.items():
+        assert f"is a server in use by {name}.py" in warnings(control.plan(pid=server.pid))
+
+
 def test_an_orphan_that_only_shares_the_session_is_named_and_is_no_member(lab, control):
     root = lab.job(f"os.system('sleep 99 & echo $! > stray'); {QUIET}")
     plan = control.plan(lab.token)
