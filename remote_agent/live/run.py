@@ -106,15 +106,21 @@ class LiveRun:
 
     def rate_of(self, file: FileStatus) -> float | None:
         """The same for one of its files, whose jobs may be paused or over while the others go on."""
-        if not self.is_fresh or (self.jobs and not self.is_running):
+        if not self.has_rates:
             return None
+        return 0.0 if file.rate and (self.verdict.state == "paused" or self._is_halted(file)) else file.rate
+
+    @property
+    def has_rates(self) -> bool:
+        """Those of its files are current."""
+        return self.is_fresh and (self.is_running or not self.jobs)
+
+    def _is_halted(self, file: FileStatus) -> bool:
         writers = [job for job in self.jobs if file.path in job.tracked.files]
-        are_halted = writers and all(tracked.has_ended or host.jobs.is_paused(tracked) for host, tracked in writers)
-        return 0.0 if file.rate and (are_halted or self.verdict.state == "paused") else file.rate
+        return bool(writers) and all(tracked.has_ended or host.jobs.is_paused(tracked) for host, tracked in writers)
 
     def _rate_of_rows(self) -> float | None:
-        is_at_work = self.is_running or not self.jobs
-        return self.status.rate if self.status and self.is_fresh and is_at_work else None
+        return self.status.rate if self.status and self.has_rates else None
 
     def _rate_of_bar(self) -> float | None:
         if len(self._bar_steps) < 2 or not self.host.as_linked(self.host.table.feed.sight).is_fresh:

@@ -84,10 +84,11 @@ class JobRows:
             yield (f"{job.owner.kind} {job.owner.id}", "accent")
         if len(job.members) > 1:
             yield (f"+{len(job.members) - 1}", "dim")
-        if run and run.status:
-            own = [file for file in run.status.files if file.path in tracked.files]
-            rate = sum(run.rate_of(file) or 0 for file in own)
-            if rate and len(own) < len(run.status.files):  # it is one shard of several
+        if run and run.status and run.has_rates:
+            paths = set(tracked.files)
+            own = [file for file in run.status.files if file.path in paths]
+            is_a_shard = len(own) < len(run.status.files)
+            if is_a_shard and (rate := sum(run.rate_of(file) or 0 for file in own)):
                 yield (f"{units.number(rate)}/min", "accent")
         members = [self.host.table.processes[pid] for pid in job.members if pid in self.host.table.processes]
         if cpus := [member.cpu for member in members if member.cpu is not None]:

@@ -262,7 +262,7 @@ def _figures(run: LiveRun, status: RunStatus, width: int) -> list[Line]:
         figures.append((with_keys(f"total: {run.progress.source}"), "dim"))
     fields = ", ".join(name if name == path else f"{name}={path}" for name, path in status.files[0].fields.items())
     details: list[Cell] = [[("F", "accent strong"), (f" fields: {fields or 'none yet'}", "dim")]]
-    if len(status.files) > 1 and run.is_fresh and (run.is_running or not run.jobs):
+    if len(status.files) > 1 and run.has_rates:
         files = status.files[:_MOST_RATES]
         names = short_names(file.path for file in files)
         details += [f"{names[file.path]} {units.number(run.rate_of(file))}/min" for file in files]
